@@ -1,0 +1,3 @@
+"""Data loading and checkpoints."""
+
+from npseq.utils import data

@@ -1,0 +1,314 @@
+"""Data sets, the order in which they are read, and batches.
+
+A sampler gives indices, the data set gives a sample for each, and `collate_fn` joins the samples
+into a batch. Every shuffle draws from the generator that `manual_seed` seeds, so that
+`get_rng_state` and `set_rng_state` resume a run exactly.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import accumulate, islice
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from npseq.functions import from_numpy, stack
+from npseq.ops import random
+from npseq.tensor import Tensor
+
+Sample = TypeVar("Sample", covariant=True)
+
+
+class Dataset(Generic[Sample]):
+    """Samples by index. A subclass defines `__getitem__` and `__len__`."""
+
+    def __getitem__(self, index: Any) -> Sample:
+        raise NotImplementedError(f"{type(self).__name__} must define __getitem__(self, index)")
+
+
+class TensorDataset(Dataset[tuple[Tensor, ...]]):
+    """Sample i is the tuple of row i of each tensor."""
+
+    def __init__(self, *tensors: Tensor) -> None:
+        for tensor in tensors:
+            if not isinstance(tensor, Tensor):
+                raise TypeError(
+                    f"TensorDataset: expected tensors but got {type(tensor).__name__}; "
+                    "convert it with npseq.tensor(...)"
+                )
+        shapes = [tuple(tensor.shape) for tensor in tensors]
+        if () in shapes or len({shape[0] for shape in shapes}) > 1:
+            raise ValueError(
+                f"TensorDataset: every tensor needs one row per sample, but the shapes are {shapes}"
+            )
+        self.tensors = tensors
+
+    def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
+        return tuple(tensor[index] for tensor in self.tensors)
+
+    def __len__(self) -> int:
+        return len(self.tensors[0])
+
+
+class Subset(Dataset[Sample]):
+    """Sample i is `dataset[indices[i]]`."""
+
+    def __init__(self, dataset: Dataset[Sample], indices: Sequence[int]) -> None:
+        self.dataset = dataset
+        self.indices = indices
+
+    def __getitem__(self, index: Any) -> Sample:
+        if isinstance(index, list):
+            return self.dataset[[self.indices[i] for i in index]]
+        return self.dataset[self.indices[index]]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+def random_split(dataset: Any, lengths: Sequence[float], generator: None = None) -> list[Subset]:
+    """Deal the samples at random into parts. `lengths` are counts, or fractions that sum to 1."""
+    _refuse_generator("random_split", generator)
+    total = len(dataset)
+    counts: list[Any] = list(lengths)
+    if math.isclose(sum(lengths), 1) and all(0 <= share <= 1 for share in lengths):
+        counts = [math.floor(total * share) for share in lengths]
+        for i in range(total - sum(counts)):  # what rounding left over goes round the parts
+            counts[i % len(counts)] += 1
+    if sum(counts) != total or any(count < 0 or count % 1 for count in counts):
+        raise ValueError(
+            f"random_split: lengths are {list(lengths)}, but they must be counts that sum to the "
+            f"{total} samples of the data set, or fractions that sum to 1"
+        )
+    order = random.generator().permutation(total).tolist()
+    ends = [int(end) for end in accumulate(counts)]
+    return [Subset(dataset, order[start:end]) for start, end in zip([0, *ends], ends)]
+
+
+class Sampler(Generic[Sample]):
+    """An order of reading. A subclass defines `__iter__`, and `__len__` if it can."""
+
+    def __iter__(self) -> Iterator[Sample]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__(self)")
+
+
+class SequentialSampler(Sampler[int]):
+    """0, 1, 2, ..."""
+
+    def __init__(self, data_source: Sized) -> None:
+        self.data_source = data_source
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+
+class RandomSampler(Sampler[int]):
+    """`num_samples` indices (one per sample by default), drawn afresh on every pass.
+
+    Without `replacement`, no index comes again before all have come.
+    """
+
+    def __init__(
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: None = None,
+    ) -> None:
+        _refuse_generator("RandomSampler", generator)
+        self.data_source = data_source
+        self.replacement = replacement
+        self._num_samples = num_samples
+        if len(data_source) == 0:
+            raise ValueError("RandomSampler: the data set is empty, so there is nothing to shuffle")
+        _check_count("RandomSampler", "num_samples", self.num_samples)
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.data_source) if self._num_samples is None else self._num_samples
+
+    def __iter__(self) -> Iterator[int]:
+        # A round at a time: programs ask for 10¹⁰ samples to get a stream without end.
+        n = len(self.data_source)
+        left = self.num_samples
+        while left > 0:
+            if self.replacement:
+                drawn = random.generator().integers(n, size=min(left, 32))
+            else:
+                drawn = random.generator().permutation(n)[:left]
+            left -= len(drawn)
+            yield from drawn.tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class BatchSampler(Sampler[list[int]]):
+    """The indices of `sampler` in lists of `batch_size`. `drop_last` drops a short last list."""
+
+    def __init__(self, sampler: Any, batch_size: int, drop_last: bool) -> None:
+        _check_count("DataLoader", "batch_size", batch_size)
+        self.sampler = sampler
+        self.batch_size = batch_size
+        self.drop_last = drop_last
+
+    def __iter__(self) -> Iterator[list[int]]:
+        indices = iter(self.sampler)
+        fewest = self.batch_size if self.drop_last else 1
+        while len(batch := list(islice(indices, self.batch_size))) >= fewest:
+            yield batch
+
+    def __len__(self) -> int:
+        full, rest = divmod(len(self.sampler), self.batch_size)
+        return full + (rest > 0 and not self.drop_last)
+
+
+def default_collate(batch: Sequence[Any]) -> Any:
+    """Join samples along a new first axis, field by field if they are tuples, lists or dicts."""
+    first = batch[0]
+    if isinstance(first, (str, bytes)):
+        return batch
+    if isinstance(first, (Tensor, np.ndarray)):
+        _check_alike("shape", [tuple(sample.shape) for sample in batch])
+        return stack([default_convert(sample) for sample in batch])
+    if isinstance(first, (np.generic, int, float)):
+        return from_numpy(np.array(batch))
+    if isinstance(first, Mapping):
+        return {key: default_collate([sample[key] for sample in batch]) for key in first}
+    if isinstance(first, Sequence):
+        _check_alike("length", [len(sample) for sample in batch])
+        return _rebuild(first, [default_collate(field) for field in zip(*batch)])
+    raise TypeError(
+        f"DataLoader: cannot batch samples of type {type(first).__name__}; return tensors, arrays, "
+        "numbers, strings, or tuples, lists and dicts of them, or pass a collate_fn"
+    )
+
+
+def default_convert(data: Any) -> Any:
+    """One sample with its NumPy arrays turned into tensors, for `batch_size=None`."""
+    if isinstance(data, (np.ndarray, np.generic)) and data.dtype.kind in "biuf":
+        return from_numpy(np.asarray(data))
+    if isinstance(data, Mapping):
+        return {key: default_convert(value) for key, value in data.items()}
+    if isinstance(data, (tuple, list)):
+        return _rebuild(data, [default_convert(field) for field in data])
+    return data
+
+
+class DataLoader(Generic[Sample]):
+    """The batches of a data set, one pass for each `for` loop.
+
+    Args:
+        batch_size: samples in a batch; None hands them over one by one.
+        shuffle: read in a new random order on every pass.
+        sampler: the indices to read, in place of `shuffle`.
+        batch_sampler: a list of indices for each batch, in place of all three and `drop_last`.
+        collate_fn: makes a batch from a list of samples.
+        drop_last: leave out a short last batch.
+
+    Batches are made in the calling process. The arguments that tune worker processes and GPU
+    transfers are accepted and have nothing to do.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Sequence[Any]] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+    ) -> None:
+        _refuse_generator("DataLoader", generator)
+        if sampler is not None and shuffle:
+            raise ValueError("DataLoader: sampler and shuffle both set the order; give only one")
+        if batch_sampler is not None:
+            if batch_size != 1 or shuffle or sampler is not None or drop_last:
+                raise ValueError(
+                    "DataLoader: batch_sampler makes the batches by itself; leave out batch_size, "
+                    "shuffle, sampler and drop_last"
+                )
+            batch_size = None
+        elif batch_size is None and drop_last:
+            raise ValueError("DataLoader: drop_last needs a batch_size, but batch_size is None")
+        if sampler is None:
+            sampler = RandomSampler(dataset) if shuffle else SequentialSampler(dataset)
+        if batch_size is not None:
+            batch_sampler = BatchSampler(sampler, batch_size, drop_last)
+        if collate_fn is None:
+            collate_fn = default_convert if batch_sampler is None else default_collate
+        self.dataset = dataset
+        self.batch_size = batch_size
+        self.sampler: Any = sampler
+        self.batch_sampler: Any = batch_sampler
+        self.collate_fn: Callable[[Any], Any] = collate_fn
+        self.drop_last = drop_last
+        self.num_workers = num_workers
+        self.pin_memory = pin_memory
+
+    def __iter__(self) -> Iterator[Any]:
+        dataset, collate = self.dataset, self.collate_fn
+        if self.batch_sampler is None:
+            return (collate(dataset[i]) for i in self.sampler)
+        if collate is default_collate and (take := _row_taker(dataset)):
+            return map(take, self.batch_sampler)
+        return (collate([dataset[i] for i in batch]) for batch in self.batch_sampler)
+
+    def __len__(self) -> int:
+        return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
+
+
+def _row_taker(dataset: Any) -> Callable[[Any], list[Tensor]] | None:
+    """A function that copies a whole batch at once, if the samples are plain rows of tensors."""
+    getitem = getattr(type(dataset), "__getitem__", None)
+    if getitem is Subset.__getitem__ and (take := _row_taker(dataset.dataset)):
+        return lambda batch: take([dataset.indices[i] for i in batch])
+    if getitem is not TensorDataset.__getitem__ or any(t.requires_grad for t in dataset.tensors):
+        return None
+    return lambda batch: [from_numpy(_rows(t._array, batch)) for t in dataset.tensors]
+
+
+def _rows(array: np.ndarray, batch: Any) -> np.ndarray:
+    if array.flags.c_contiguous:  # `take` is the quicker, but copies all of any other array first
+        return array.take(batch, 0)
+    return np.ascontiguousarray(array[np.asarray(batch)])
+
+
+def _rebuild(sample: Any, fields: list[Any]) -> Any:
+    """A named tuple stays one; other sequences become lists."""
+    return type(sample)(*fields) if hasattr(sample, "_fields") else fields
+
+
+def _check_alike(what: str, found: list[Any]) -> None:
+    for other in found:
+        if other != found[0]:
+            raise RuntimeError(
+                f"DataLoader: the samples of a batch need one {what}, but got {found[0]} and "
+                f"{other}; pad them in a collate_fn, with nn.utils.rnn.pad_sequence"
+            )
+
+
+def _check_count(owner: str, name: str, value: Any) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or operator.index(value) < 1:
+        raise ValueError(f"{owner}: {name} must be a positive integer, but is {value!r}")
+
+
+def _refuse_generator(owner: str, generator: None) -> None:
+    if generator is not None:
+        raise ValueError(f"{owner}: npseq has one generator; call npseq.manual_seed instead")
