@@ -1,0 +1,177 @@
+"""`save` and `load`. A checkpoint is a safetensors file, so opening one never runs code.
+
+    8 bytes: the header's length │ JSON header: name → dtype, shape, offsets │ the arrays' bytes
+
+The header's metadata carries the format version, the nesting (see `structure`) and a checksum.
+"""
+
+import json
+import os
+import shutil
+import zlib
+from typing import IO, Any
+
+import numpy as np
+
+from npseq.utils.structure import MAX_DEPTH, flatten, unflatten
+
+FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
+
+File = str | os.PathLike[str] | IO[bytes]
+
+_DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
+    f"{kind.upper()}{8 * size}": f"<{kind}{size}"
+    for kind, sizes in {"f": (2, 4, 8), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8)}.items()
+    for size in sizes
+}
+_DAMAGED = "is damaged or cut short; copy or save it again"
+
+
+def save(obj: Any, f: File) -> None:
+    """Write `obj` to a path, under exactly that name, or to a file open for binary writing.
+
+    `obj` is a tensor, NumPy array, number, string, boolean or None, or dicts, lists and tuples of
+    them, at most 100 levels deep. A path is written atomically: if the write fails, the earlier
+    file is still whole. A flat `state_dict` gives a file for `safetensors.torch.load_file`.
+    """
+    import safetensors.numpy
+
+    structure, arrays = flatten(obj)
+    text = json.dumps(structure, separators=(",", ":"))
+    if len(json.dumps(text)) > MAX_HEADER_BYTES:
+        raise ValueError(
+            f"save: the strings and numbers outside tensors take over {MAX_HEADER_BYTES:,} bytes; "
+            "turn long lists of numbers into tensors"
+        )
+    metadata = {
+        "format": "pt",  # the layout of the weights, which some PyTorch tools ask for
+        "npseq.version": str(FORMAT_VERSION),
+        "npseq.structure": text,
+        "npseq.crc32": _checksum(text, arrays),
+    }
+    content = safetensors.numpy.save(arrays, metadata)
+    if isinstance(f, (str, os.PathLike)):
+        _write_atomically(os.fspath(f), content)
+    else:
+        f.write(content)
+
+
+def load(f: File, map_location: Any = None, *, weights_only: Any = None, mmap: Any = None) -> Any:
+    """Read what `save` wrote, or any other safetensors file as a dict of tensors.
+
+    A file that cannot be read raises ValueError. The other arguments change nothing: tensors
+    always arrive in the CPU's memory, and no file can run code.
+    """
+    if isinstance(f, (str, os.PathLike)):
+        with open(f, "rb") as file:
+            return load(file)
+    try:
+        metadata, arrays = _read(f)
+        if any(key.startswith("npseq.") for key in metadata):
+            return _restore(metadata, arrays)
+        return _state_dict(metadata, arrays)
+    except _Unreadable as problem:
+        raise ValueError(f"load: {getattr(f, 'name', 'the file')} {problem}") from None
+
+
+class _Unreadable(Exception):
+    """What is wrong with a file, as the end of a sentence that begins with its name."""
+
+
+def _read(file: IO[bytes]) -> tuple[dict[str, str], dict[str, np.ndarray]]:
+    """The metadata and the arrays, in the header's order."""
+    import safetensors
+
+    start = file.read(9)
+    if len(start) < 9:
+        raise _Unreadable(_DAMAGED)
+    length = int.from_bytes(start[:8], "little")
+    if start[8:] != b"{" or length > MAX_HEADER_BYTES:
+        if start.startswith((b"PK\3\4", b"\x80")):  # how a zip archive and a pickle begin
+            raise _Unreadable(
+                "looks like a pickle from torch.save, which can run code when opened; convert it "
+                "in PyTorch with safetensors.torch.save_model(model, 'model.safetensors')"
+            )
+        raise _Unreadable("is not a safetensors file; write it with npseq.save or safetensors")
+    content = start + file.read()
+    try:
+        entries = dict(safetensors.deserialize(content))
+        header = json.loads(content[8 : 8 + length])
+        metadata = header.pop("__metadata__", None) or {}
+        return metadata, {name: _array(name, **entries[name]) for name in header}
+    except (safetensors.SafetensorError, ValueError) as error:
+        raise _Unreadable(_DAMAGED) from error
+
+
+def _array(name: str, dtype: str, shape: list[int], data: bytearray) -> np.ndarray:
+    if dtype not in _DTYPES:
+        raise _Unreadable(f"holds {name!r} as {dtype}, which npseq lacks; save it as float32")
+    array = np.frombuffer(data, _DTYPES[dtype])
+    if dtype == "BF16":  # the upper half of a float32
+        array = (array.astype(np.uint32) << 16).view(np.float32)
+    return array.reshape(shape)
+
+
+def _restore(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Any:
+    """The object in a file that `save` wrote."""
+    try:
+        version = int(metadata["npseq.version"])
+        if version > FORMAT_VERSION:
+            raise _Unreadable(
+                f"has format version {version}, but this npseq reads up to {FORMAT_VERSION}; "
+                "upgrade npseq"
+            )
+        text = metadata["npseq.structure"]
+        if version < 1 or metadata["npseq.crc32"] != _checksum(text, arrays):
+            raise _Unreadable(_DAMAGED)
+        return unflatten(json.loads(text), arrays)
+    except RecursionError:
+        raise _Unreadable(f"is nested more than {MAX_DEPTH} levels deep; save it flatter") from None
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise _Unreadable(_DAMAGED) from error
+
+
+def _state_dict(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Any:
+    """The tensors in a file from another program, with half precision widened to float32."""
+    arrays = {k: a.astype(np.float32) if a.dtype == np.float16 else a for k, a in arrays.items()}
+    sources = {name: name for name in arrays}
+    for name, kept in metadata.items():  # save_model keeps one name of a tied weight, and this note
+        if kept in arrays and name != "format":
+            sources.setdefault(name, kept)
+    pairs = [[name, {"tensor": source}] for name, source in sources.items()]
+    try:
+        return unflatten({"dict": pairs}, arrays)
+    except TypeError as error:
+        raise _Unreadable(f"holds a tensor that npseq cannot represent: {error}") from error
+
+
+def _checksum(structure: str, arrays: dict[str, np.ndarray]) -> str:
+    crc = zlib.crc32(structure.encode())
+    for name, array in sorted(arrays.items()):
+        crc = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), crc)
+        crc = zlib.crc32(array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().data, crc)
+    return f"{crc:08x}"
+
+
+def _write_atomically(path: str, content: bytes) -> None:
+    """Write beside the target, then rename: a rename happens wholly or not at all."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is not replaced
+        with open(path, "wb") as file:
+            file.write(content)
+        return
+    target = os.path.realpath(path)  # a link stays a link
+    draft = os.path.join(os.path.dirname(target), f".npseq-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if os.path.exists(target):
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, f"save: {error.strerror or error}", path) from None
+    finally:
+        if os.path.exists(draft):
+            os.remove(draft)
