@@ -42,7 +42,7 @@ def split_words(text: str, *, glue: bool = False) -> list[str]:
 
 
 def split_chinese(text: str, *, glue: bool = False) -> list[str]:
-    """Like `split_words`, but each Chinese character is a token: "用LSTM写诗" gives 用 LSTM 写 诗."""
+    """Like `split_words`, with each Chinese character apart: "用LSTM写" gives 用, LSTM, 写."""
     return _split(_WORD_OR_HAN, text, glue)
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from npseq.cli import main
+
+sys.exit(main())

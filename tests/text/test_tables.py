@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+import re
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from npseq.text import read_table
+
+drawn = settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+COLUMNS = ("label", "text")
+
+
+def tables(alphabet):
+    cell = st.text(alphabet, min_size=1, max_size=8).map(str.strip).filter(bool)
+    return st.lists(st.tuples(st.sampled_from(["pos", "neg", "好"]), cell), min_size=1, max_size=6)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return [row.cells for row in read_table(path, COLUMNS, **options)]
+
+    return read
+
+
+@st.composite
+def saved(draw, lines):
+    """The bytes and encoding of a file with these lines, as some program might save it."""
+    lines = [text for line in lines for text in (line, *draw(st.lists(st.just(""), max_size=1)))]
+    end = draw(st.sampled_from(["\n", "\r\n", "\r"]))
+    text = end.join(lines) + draw(st.sampled_from([end, ""]))
+    encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "gb18030", "utf-16"]))
+    return text.encode(encoding), encoding.removesuffix("-sig")
+
+
+@drawn
+@given(tables("ab é猫,;\t\"'\x85\u2028"), st.data())
+def test_a_table_reads_the_same_in_every_form(read, rows, data):
+    delimiter = data.draw(st.sampled_from(",;\t"))
+    quoting = data.draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    order = data.draw(st.permutations(range(data.draw(st.integers(2, 4)))))
+    spell = data.draw(st.sampled_from([str, str.upper, str.title, " {} ".format]))
+
+    def line(cells):
+        out = io.StringIO()
+        csv.writer(out, delimiter=delimiter, quoting=quoting).writerow(cells[i] for i in order)
+        return out.getvalue().removesuffix("\r\n")
+
+    title = data.draw(st.sampled_from([[], ["My reviews"], ['A 5" disk; labelled, 2024', ""]]))
+    lines = [*title, line([*map(spell, COLUMNS), "id", "note"])]
+    for number, row in enumerate(rows):
+        lines.append(line([*row, number, ""]))
+        lines += [line([""] * 4)] * data.draw(st.integers(0, 1))
+    content, encoding = data.draw(saved(lines))
+    assert read(content, encoding=encoding) == rows
+
+
+@drawn
+@given(tables('ab 猫,\n"\\'), st.booleans(), st.data())
+def test_json_lines_read_the_same(read, rows, escaped, data):
+    lines = [json.dumps({"Text": t, "n": [1], "label": y}, ensure_ascii=escaped) for y, t in rows]
+    content, encoding = data.draw(saved(lines))
+    assert read(content, encoding=encoding) == rows
+
+
+@drawn
+@given(tables('a "').filter(lambda rows: all(text.strip('" ') for _, text in rows)))
+def test_plain_quotation_marks_never_swallow_a_tsv_row(read, rows):
+    content = "label\ttext\n" + "".join(f"{label}\t{text}\n" for label, text in rows)
+    assert [label for label, _ in read(content)] == [label for label, _ in rows]
+    assert read(content + 'pos\ta "b"')[:-1] == rows  # this last row shows that nothing is quoted
+
+
+@drawn
+@given(st.binary(max_size=4) | st.text('",\n\t{}[', max_size=4).map(str.encode), st.data())
+def test_damage_gives_rows_or_a_one_line_error(read, noise, data):
+    clean = data.draw(
+        st.sampled_from(
+            [b'label,text\npos,"a, b"\nneg,c\n', b'{"label": 1, "text": "a"}\n{"label": "b"}']
+        )
+    )
+    start = data.draw(st.integers(0, len(clean)))
+    stop = data.draw(st.integers(start, len(clean)))
+    try:
+        rows = read(clean[:start] + noise + clean[stop:])
+    except ValueError as error:
+        assert re.fullmatch(r".*table\.csv, line \d+: .+", str(error))
+    else:
+        assert rows and all(map(all, rows))
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_quoted_cell_may_hold_line_breaks(read, delimiter):
+    content = f'label{delimiter}text\npos{delimiter}"a, b\n\nc"\nneg{delimiter}d'
+    assert read(content) == [("pos", "a, b\n\nc"), ("neg", "d")]
+
+
+def test_a_csv_file_that_reads_two_ways_is_asked_about(read):
+    content = 'label,text\npos,"a\nneg,b"\n'
+    with pytest.raises(ValueError, match="line 2: .*--no-quoted"):
+        read(content)
+    assert read(content, quoted=False) == [("pos", '"a'), ("neg", 'b"')]
+    assert read(content, quoted=True) == [("pos", "a\nneg,b")]
+
+
+def test_a_repeated_header_is_no_class(read):
+    assert read("label,text\npos,a\nlabel,text\nneg,b") == [("pos", "a"), ("neg", "b")]
+
+
+def test_json_numbers_and_booleans_are_labels(read):
+    content = '{"label": 1, "text": "a"}\n{"label": true, "text": 2.50}'
+    assert read(content) == [("1", "a"), ("true", "2.50")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (" \n", "line 1: the file is empty"),
+        ("label,text\n,\n", "line 1: there are no rows"),
+        ("\nclass,text\npos,a", "line 2: expected a header .* found 'class,text'"),
+        ("label,text,Text\npos,a,b", "line 1: expected one column 'text', found 2"),
+        ("label,text\npos,a\n,b", "line 3: 'label' is missing"),
+        ("label,text\npos,a\n\nneg", "line 4: expected 2 cells .* found 1"),
+        ('label,text\npos,"a,\nb\nc"\nneg,a,b', "line 5: expected 2 cells .* found 3"),
+        ('label\ttext\npos\t"a" b\nneg\tc\td', "line 3: expected 2 cells"),
+        ('label,text\npos,"a, b"\nneg,"c, d\npos,e', "line 3: a quoted cell is not closed"),
+        ("label,text\r\npos,a\r\nneg,我们".encode("gbk"), "line 3: byte 0xce .*--encoding"),
+        ("label,text".encode("utf-16-le"), "line 1: a zero byte .*--encoding"),
+        ('{"label": "a", "text": "b"}\n{"text": "c"}', "line 2: 'label' is missing"),
+        ('{"label": ["a"], "text": "b"}', "line 1: expected text or a number for 'label'"),
+        ('{"label": "\\ud800", "text": "b"}', "line 1: expected text or a number"),
+        ('{"label": "a", "text": "b"}\n[1]', "line 2: expected a JSON object"),
+    ],
+)
+def test_a_fault_is_named_by_its_line(read, content, message):
+    with pytest.raises(ValueError, match=f"table.csv, {message}"):
+        read(content)
