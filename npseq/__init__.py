@@ -1,1 +1,39 @@
+"""npseq: sequence models in NumPy, with PyTorch's API and every derivative written out."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+# isort: off
+# The module `tensor` comes first, so that the function of that name takes its place below.
+from npseq.tensor import BoolTensor, ByteTensor, DoubleTensor, FloatTensor, IntTensor, LongTensor
+from npseq.tensor import Size, Tensor
+from npseq.functions import *
+
+# isort: on
+from npseq import autograd, cuda, nn, optim, utils
+from npseq.autograd.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    no_grad,
+    set_grad_enabled,
+)
+from npseq.devices import device
+from npseq.dtypes import bool, dtype, float16, float32, float64, int8, int16, int32, int64, uint8
+from npseq.utils.serialization import load, save
+
 __version__ = "0.1.0"
+
+float, double, int, long = float32, float64, int32, int64
+
+# These load at first use, which keeps `import npseq` quick.
+_LATER = ("decoding", "models", "study", "tasks", "testing", "text")
+
+if TYPE_CHECKING:
+    from npseq import decoding, models, study, tasks, testing, text
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _LATER:
+            return importlib.import_module(f"npseq.{name}")
+        raise AttributeError(f"module 'npseq' has no attribute {name!r}", name=name)

@@ -1,0 +1,77 @@
+"""Finding the operation where a NaN or an infinity first arises."""
+
+import os
+import traceback
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from npseq.autograd.grad_mode import Setter, Switch
+from npseq.autograd.graph import Node
+from npseq.ops.operation import Operation, Scatter
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class AnomalyError(FloatingPointError, RuntimeError):
+    """An operation made a NaN or an infinity."""
+
+
+class detect_anomaly(Switch):
+    """Stop at the first operation, forward or backward, that makes a NaN or an infinity.
+
+    The error names the operation and the line of your program that called it. An infinity that
+    was put in on purpose, such as a mask of −∞, may pass through. Every result is searched, so
+    use this only to debug.
+    """
+
+    flag = "checking"
+
+    def __init__(self, check_nan: bool = True) -> None:
+        self.value = check_nan
+
+
+class set_detect_anomaly(Setter):
+    """Turn `detect_anomaly` on or off."""
+
+    flag = "checking"
+
+    def __init__(self, mode: bool, check_nan: bool = True) -> None:
+        super().__init__(mode and check_nan)
+
+
+def check_forward(op: Operation, node: Node | None, arguments: Iterable[Any], y: Any) -> None:
+    line = _users_line()
+    if node is not None:
+        node.line = line
+    results = y if type(y) is tuple else (y,)
+    if _has(np.isnan, results):
+        cause = "was given" if _has(np.isnan, arguments) else "made"
+        raise AnomalyError(f"`{op.name}` {cause} a NaN in the forward pass, at {line}")
+    if _has(np.isinf, results) and not _has(np.isinf, arguments):
+        raise AnomalyError(f"`{op.name}` made an infinity in the forward pass, at {line}")
+
+
+def check_backward(node: Node, dys: Iterable[Any], gradient: Any) -> None:
+    values = [gradient.values if type(gradient) is Scatter else gradient]
+    for test, what in ((np.isnan, "a NaN"), (np.isinf, "an infinity")):
+        if _has(test, values):
+            cause = "was given" if _has(test, dys) else "made"
+            raise AnomalyError(
+                f"`{node.op.name}` {cause} {what} in the backward pass. Its forward ran at "
+                f"{node.line or 'an unknown line: run it under detect_anomaly too'}"
+            )
+
+
+def _has(test: np.ufunc, values: Iterable[Any]) -> bool:
+    return any(test(v).any() for v in values if isinstance(v, np.ndarray | np.floating | float))
+
+
+def _users_line() -> str:
+    """The innermost call that is not in this package."""
+    for frame, number in traceback.walk_stack(None):
+        if not frame.f_code.co_filename.startswith(_PACKAGE):
+            line = traceback.FrameSummary(frame.f_code.co_filename, number, frame.f_code.co_name)
+            return f"{line.filename}, line {number}, in {line.name}: {line.line}"
+    return "an unknown line"

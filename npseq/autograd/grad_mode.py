@@ -1,0 +1,109 @@
+"""Whether operations are being recorded."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Mode(threading.local):
+    recording = True
+    checking = False  # for NaN and infinity; see anomaly.py
+
+
+mode = _Mode()
+
+
+class Switch:
+    """Sets one flag of this thread's mode, inside a `with` block or a decorated function."""
+
+    flag = "recording"
+    value: bool
+
+    def __new__(cls, *args: Any, **options: Any) -> Any:
+        if args and callable(args[0]):  # a decorator written without parentheses
+            return cls()(args[0])
+        switch = super().__new__(cls)
+        switch._outer = []
+        return switch
+
+    _outer: list[bool]
+
+    def __enter__(self) -> None:
+        self._outer.append(getattr(mode, self.flag))
+        setattr(mode, self.flag, self.value)
+
+    def __exit__(self, *error: object) -> None:
+        setattr(mode, self.flag, self._outer.pop())
+
+    def __call__(self, function: F) -> F:
+        def call(*args: Any, **options: Any) -> Any:
+            return self._run(function, *args, **options)
+
+        def generate(*args: Any, **options: Any) -> Generator[Any, Any, Any]:
+            # The mode holds while the generator runs, and not while its caller does.
+            steps, sent = function(*args, **options), None
+            try:
+                while True:
+                    sent = yield self._run(steps.send, sent)
+            except StopIteration as stop:
+                return stop.value
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(F, functools.wraps(function)(wrapper))
+
+    def _run(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        outer = getattr(mode, self.flag)  # a local, as threads may share a decorated function
+        setattr(mode, self.flag, self.value)
+        try:
+            return function(*args, **options)
+        finally:
+            setattr(mode, self.flag, outer)
+
+
+class Setter(Switch):
+    """A switch that takes effect at once, so that a plain call works as well as `with`."""
+
+    def __init__(self, value: bool) -> None:
+        self.value = bool(value)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __call__(self, function: F) -> F:
+        self.__exit__()
+        return super().__call__(function)
+
+
+class no_grad(Switch):
+    """Record nothing: results need no gradient, and no activation is kept."""
+
+    value = False
+
+
+class enable_grad(Switch):
+    """Record again, inside `no_grad`."""
+
+    value = True
+
+
+class inference_mode(Switch):
+    """The same as `no_grad`, unless `mode` is False."""
+
+    def __init__(self, mode: bool = True) -> None:
+        self.value = not mode
+
+
+class set_grad_enabled(Setter):
+    """Turn recording on or off."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(mode)
+
+
+def is_grad_enabled() -> bool:
+    return mode.recording

@@ -1,0 +1,13 @@
+"""What PyTorch programs ask about the GPU. npseq has none."""
+
+
+def is_available() -> bool:
+    return False
+
+
+def manual_seed(seed: int) -> None:
+    """There is no GPU generator to seed, so this does nothing, as in PyTorch without a GPU."""
+
+
+def manual_seed_all(seed: int) -> None:
+    """The same as `manual_seed`."""

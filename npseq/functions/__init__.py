@@ -1,0 +1,86 @@
+"""The functions on tensors: each checks its arguments, and calls one operation or a few."""
+
+from npseq.functions.comparing import allclose, eq, equal, ge, gt, isnan, le, lt, ne
+from npseq.functions.creating import (
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    from_numpy,
+    full,
+    full_like,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from npseq.functions.indexing import gather, index_select, masked_fill, tril, triu
+from npseq.functions.pointwise import (
+    abs,
+    add,
+    clamp,
+    clone,
+    cos,
+    div,
+    erf,
+    exp,
+    log,
+    maximum,
+    minimum,
+    mul,
+    neg,
+    pow,
+    relu,
+    sigmoid,
+    sin,
+    sqrt,
+    sub,
+    tanh,
+    where,
+)
+from npseq.functions.products import bmm, dot, einsum, matmul, mm
+from npseq.functions.ranking import argmax, argmin, max, min, sort, topk
+from npseq.functions.reducing import (
+    all,
+    any,
+    cumsum,
+    log_softmax,
+    logsumexp,
+    mean,
+    norm,
+    softmax,
+    std,
+    sum,
+    var,
+)
+from npseq.functions.sampling import (
+    get_rng_state,
+    manual_seed,
+    multinomial,
+    rand,
+    rand_like,
+    randint,
+    randn,
+    randn_like,
+    randperm,
+    set_rng_state,
+)
+from npseq.functions.shaping import (
+    cat,
+    chunk,
+    flatten,
+    flip,
+    permute,
+    reshape,
+    roll,
+    split,
+    squeeze,
+    stack,
+    t,
+    transpose,
+    unbind,
+    unsqueeze,
+)

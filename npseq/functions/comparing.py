@@ -1,0 +1,68 @@
+"""Comparisons and logic. Their results are not differentiable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from npseq.autograd.graph import TensorBase, wrap
+from npseq.autograd.record import quiet
+from npseq.errors import InputError
+from npseq.functions.arguments import Operand, array_of, operand, public, same_dtype
+
+if TYPE_CHECKING:
+    from npseq.tensor import Tensor
+
+
+def without_gradient(name: str, function: Callable[..., Any], *values: Any) -> Tensor:
+    """A NumPy function of tensors and numbers, outside the graph."""
+    operands = [operand(name, value) for value in values]
+    arrays = [v._array if isinstance(v, TensorBase) else v for v in operands]
+    try:
+        return wrap(np.asarray(quiet.copy().run(function, *arrays)))
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def binary(name: str, ufunc: np.ufunc, doc: str) -> Callable[[Tensor, Operand], Tensor]:
+    def function(input: Tensor, other: Operand) -> Tensor:
+        return without_gradient(name, ufunc, input, other)
+
+    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
+    return public(function)
+
+
+eq = binary("eq", np.equal, "input == other, element by element")
+ne = binary("ne", np.not_equal, "input != other, element by element")
+gt = binary("gt", np.greater, "input > other, element by element")
+ge = binary("ge", np.greater_equal, "input >= other, element by element")
+lt = binary("lt", np.less, "input < other, element by element")
+le = binary("le", np.less_equal, "input <= other, element by element")
+bitwise_and = binary("&", np.bitwise_and, "input & other")
+bitwise_or = binary("|", np.bitwise_or, "input | other")
+bitwise_xor = binary("^", np.bitwise_xor, "input ^ other")
+
+
+def bitwise_not(input: Tensor) -> Tensor:
+    """~input"""
+    return without_gradient("~", np.invert, input)
+
+
+def isnan(input: Tensor) -> Tensor:
+    """Which elements are NaN."""
+    return without_gradient("isnan", np.isnan, input)
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and elements."""
+    return np.array_equal(array_of("equal", input), array_of("equal", other))
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether |input − other| ≤ atol + rtol · |other| everywhere."""
+    same_dtype("allclose", array_of("allclose", input), other)
+    return bool(without_gradient("allclose", np.allclose, input, other, rtol, atol, equal_nan))

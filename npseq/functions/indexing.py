@@ -1,0 +1,188 @@
+"""Reading and writing by index, and by mask."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from npseq.autograd.graph import TensorBase, wrap
+from npseq.autograd.record import apply
+from npseq.autograd.writes import write
+from npseq.errors import InputError, refuse_unsupported
+from npseq.functions.arguments import (
+    Operand,
+    array_of,
+    axis_of,
+    cast_to,
+    check_ids,
+    operand,
+    public,
+)
+from npseq.functions.creating import to_array
+from npseq.functions.pointwise import mask_of
+from npseq.ops import arithmetic, indexing, shapes
+from npseq.ops.operation import Array, Index
+
+if TYPE_CHECKING:
+    from npseq.tensor import Tensor
+
+
+def _part(part: Any) -> Any:
+    """One axis's index, as an int, a slice, None, an ellipsis or an array of our own."""
+    if type(part) is slice:
+        if part.step is not None and part.step <= 0:
+            raise InputError("index: a slice's step must be positive. To reverse, use flip")
+        bounds = (part.start, part.stop, part.step)
+        return slice(*[None if bound is None else operator.index(bound) for bound in bounds])
+    array = np.array(part) if isinstance(part, np.ndarray) else to_array(part)
+    if array.dtype == np.uint8 and isinstance(part, TensorBase):  # early PyTorch's masks
+        return array != 0
+    if array.dtype == bool:
+        return array
+    if array.dtype.kind == "f" and array.size:
+        raise IndexError(f"index: indices must be integers or booleans, got {array.dtype}")
+    return array.astype(np.int64, copy=False) if array.ndim else int(array)
+
+
+def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Index, bool]:
+    """(tensor, NumPy index into it, whether that index has arrays)."""
+    parts, has_arrays, has_ints, has_ellipsis = [], False, False, False
+    for part in index if isinstance(index, tuple) else (index,):
+        if part is ...:
+            has_ellipsis = True
+        elif not (type(part) is int or part is None or type(part) is slice and part == _ALL):
+            part = _part(part)
+            has_arrays |= type(part) is np.ndarray
+        has_ints |= type(part) is int
+        parts.append(part)
+    if not has_arrays:  # an ellipsis makes NumPy give a 0-d view, and not a scalar
+        return x, tuple(parts) if has_ellipsis else (*parts, ...), False
+    if has_ints:
+        # PyTorch takes the integers first. NumPy counts them as arrays, which can move an axis.
+        first: list[Any] = []
+        for part in parts:
+            if type(part) is int or part is ...:
+                first.append(part)
+            elif part is not None:
+                first += [_ALL] * (part.ndim if getattr(part, "dtype", 0) == np.bool_ else 1)
+        x = apply(indexing.select, x, tuple(first))
+        parts = [part for part in parts if type(part) is not int]
+    return x, tuple(parts), True
+
+
+_ALL = slice(None)
+
+
+def get_item(input: Tensor, index: Any) -> Tensor:
+    """input[index]: a view for integers and slices, a copy for index arrays and masks."""
+    x, index, has_arrays = _resolve(input, index)
+    return apply(indexing.take if has_arrays else indexing.select, x, index)
+
+
+def set_item(input: Tensor, index: Any, value: Operand) -> None:
+    """input[index] = value, which is differentiable in both."""
+    x, index, _ = _resolve(input, index)
+    source = operand("assignment", value)
+    if isinstance(source, TensorBase) and (shape := source._array.shape)[:1] == (1,):
+        # Leading axes of length 1 may be more than the target has.
+        leading = next((axis for axis, n in enumerate(shape) if n != 1), len(shape))
+        source = apply(shapes.reshape, source, shape[leading:])
+    write(x, index, source)
+
+
+def along_axis(indices: Array, axis: int) -> Index:
+    """The index that reads `indices` along one axis, and every position along the others."""
+    grids = np.indices(indices.shape, sparse=True)
+    return (*grids[:axis], indices, *grids[axis + 1 :])
+
+
+def _checked_along_axis(name: str, x: Tensor, dim: int, index: Tensor) -> Index:
+    shape, indices = array_of(name, x).shape or (1,), np.atleast_1d(array_of(name, index))
+    axis = axis_of(name, dim, len(shape))
+    if indices.ndim != len(shape) or any(
+        m > n for i, (m, n) in enumerate(zip(indices.shape, shape)) if i != axis
+    ):
+        raise InputError(
+            f"{name}: the index has shape {indices.shape}, but needs the same number of axes as "
+            f"the input, {shape}, and to be no longer except along dim {dim}"
+        )
+    check_ids(name, "index", indices, shape[axis])
+    return along_axis(indices.astype(np.int64), axis)
+
+
+def _with_an_axis(x: Tensor) -> Tensor:
+    return x if x._array.ndim else apply(shapes.reshape, x, (1,))
+
+
+@public
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """For dim=1:  y[i, j] = input[i, index[i, j]]."""
+    y = apply(indexing.take, _with_an_axis(input), _checked_along_axis("gather", input, dim, index))
+    return y if index._array.ndim else apply(shapes.reshape, y, ())
+
+
+def scatter_(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Any = None,
+    *,
+    value: Any = None,
+    reduce: Any = None,
+) -> Tensor:
+    """For dim=1:  input[i, index[i, j]] = src[i, j],  where src may be a number."""
+    refuse_unsupported("scatter_", reduce=reduce is not None)
+    places = _checked_along_axis("scatter_", input, dim, index)
+    src, shape = operand("scatter_", value if src is None else src), np.broadcast(*places).shape
+    if isinstance(src, TensorBase):
+        have = src._array.shape or (1,)
+        if len(have) != len(shape) or any(map(operator.lt, have, shape)):
+            raise InputError(f"scatter_: src has shape {have}, smaller than the index's {shape}")
+        src = get_item(_with_an_axis(src), tuple(map(slice, shape)))  # type: ignore[arg-type]
+    write(_with_an_axis(input), places, src)
+    return input
+
+
+@public
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices at `index` along `dim`."""
+    shape, indices = array_of("index_select", input).shape, array_of("index_select", index)
+    if indices.ndim > 1 or not shape:
+        raise InputError(f"index_select: cannot index shape {shape} with shape {indices.shape}")
+    axis = axis_of("index_select", dim, len(shape))
+    check_ids("index_select", "index", indices, shape[axis])
+    return apply(indexing.take, input, (_ALL,) * axis + (np.array(indices, np.int64, ndmin=1),))
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`value` where the mask is true, else `input`."""
+    kind, filler = array_of("masked_fill", input).dtype, operand("masked_fill", value)
+    if not isinstance(filler, TensorBase):
+        if kind.kind in "iu" and not np.iinfo(kind).min <= filler <= np.iinfo(kind).max:
+            raise InputError(f"masked_fill: a tensor of {kind} cannot hold {filler}. Use .float()")
+        with np.errstate(over="ignore"):
+            filler = wrap(np.array(filler, kind))
+    elif filler._array.ndim:
+        raise InputError(f"masked_fill: the value has shape {filler._array.shape}. Use where")
+    return apply(arithmetic.where, cast_to(filler, kind), input, mask_of("masked_fill", mask))
+
+
+def _above(name: str, x: Tensor, diagonal: int) -> Array:
+    shape = array_of(name, x).shape
+    if len(shape) < 2:
+        raise InputError(f"{name}: expected a matrix or a stack of them, got shape {shape}")
+    return ~np.tri(shape[-2], shape[-1], diagonal, bool)
+
+
+@public
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The lower triangle, with zeros above the given diagonal."""
+    return masked_fill(input, wrap(_above("tril", input, diagonal)), 0)
+
+
+@public
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The upper triangle, with zeros below the given diagonal."""
+    return masked_fill(input, wrap(~_above("triu", input, diagonal - 1)), 0)

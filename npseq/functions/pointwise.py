@@ -1,0 +1,154 @@
+"""Elementwise functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from npseq.autograd.graph import wrap
+from npseq.autograd.record import apply
+from npseq.errors import InputError
+from npseq.functions.arguments import Operand, all_promoted, array_of, floating, promoted, public
+from npseq.functions.comparing import without_gradient
+from npseq.ops import activations, arithmetic
+from npseq.ops.operation import Operation
+
+if TYPE_CHECKING:
+    from npseq.tensor import Tensor
+
+
+def _unary(name: str, op: Operation, keeps_integers: bool = False) -> Callable[[Tensor], Tensor]:
+    def function(input: Tensor) -> Tensor:
+        if array_of(name, input).dtype.kind != "f" and not keeps_integers:
+            input = floating(name, input)
+        return apply(op, input)
+
+    function.__name__, function.__qualname__, function.__doc__ = name, name, op.__doc__
+    return public(function)
+
+
+exp = _unary("exp", arithmetic.exp)
+log = _unary("log", arithmetic.log)
+sqrt = _unary("sqrt", arithmetic.sqrt)
+sin = _unary("sin", arithmetic.sin)
+cos = _unary("cos", arithmetic.cos)
+erf = _unary("erf", arithmetic.erf)
+tanh = _unary("tanh", activations.tanh)
+sigmoid = _unary("sigmoid", activations.sigmoid)
+relu = _unary("relu", activations.relu, keeps_integers=True)
+abs = _unary("abs", arithmetic.absolute, keeps_integers=True)
+neg = _unary("neg", arithmetic.neg, keeps_integers=True)
+
+
+@public
+def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input + alpha · other"""
+    return apply(arithmetic.add, *promoted("add", input, other if alpha == 1 else other * alpha))
+
+
+@public
+def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input − alpha · other"""
+    return apply(arithmetic.sub, *promoted("sub", input, other if alpha == 1 else other * alpha))
+
+
+@public
+def mul(input: Operand, other: Operand) -> Tensor:
+    """input · other"""
+    return apply(arithmetic.mul, *promoted("mul", input, other))
+
+
+@public
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """input / other, perhaps rounded down ("floor") or towards zero ("trunc")."""
+    if rounding_mode is None:
+        return apply(arithmetic.div, *promoted("div", input, other, to_float=True))
+    if rounding_mode not in ("floor", "trunc"):
+        raise InputError(f"div: rounding_mode is None, 'floor' or 'trunc', got {rounding_mode!r}")
+    a, b = promoted("div", input, other)
+    quotient = without_gradient("div", _floored if rounding_mode == "floor" else _truncated, a, b)
+    if quotient._array.dtype.kind != "f":
+        return quotient
+    # A staircase has slope 0 in both operands, and `where` gives exactly that.
+    return apply(arithmetic.where, quotient, add(a, b), np.True_)
+
+
+def _floored(a: Any, b: Any) -> Any:
+    if np.result_type(a, b).kind != "f" and not np.all(b):
+        raise ZeroDivisionError("div: integer division by zero")
+    return np.floor_divide(a, b)
+
+
+def _truncated(a: Any, b: Any) -> Any:
+    return np.trunc(a / b) if np.result_type(a, b).kind == "f" else _floored(a - np.fmod(a, b), b)
+
+
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """input % other, which is input − other · floor(input / other)."""
+    return sub(input, mul(other, div(input, other, rounding_mode="floor")))
+
+
+@public
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    """input raised to `exponent`"""
+    return apply(arithmetic.power, *promoted("pow", input, exponent))
+
+
+@public
+def maximum(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair."""
+    return apply(arithmetic.extreme, *promoted("maximum", input, other), True)
+
+
+@public
+def minimum(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair."""
+    return apply(arithmetic.extreme, *promoted("minimum", input, other), False)
+
+
+@public
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Each element, held between min and max."""
+    if min is None and max is None:
+        raise InputError("clamp: give min, max or both")
+    x, *bounds = all_promoted("clamp", [v for v in (input, min, max) if v is not None])
+    kind = x._array.dtype
+    lowest, highest = (
+        (-np.inf, np.inf) if kind.kind == "f" else (np.iinfo(kind).min, np.iinfo(kind).max)
+    )
+    low, high = lowest if min is None else bounds[0], highest if max is None else bounds[-1]
+    return apply(arithmetic.clamp, x, low, high)
+
+
+def mask_of(name: str, mask: Any) -> Tensor:
+    """An argument that must be a boolean tensor. Early PyTorch's masks were bytes."""
+    array = array_of(name, mask)
+    if array.dtype == np.uint8:
+        return wrap(array != 0)
+    if array.dtype != bool:
+        raise InputError(f"{name}: the mask must be boolean, got {array.dtype}. Use `mask != 0`")
+    return mask
+
+
+@public
+def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+    """`input` where the condition holds, else `other`. Alone: the indices where it holds."""
+    if input is None and other is None:
+        places = np.nonzero(np.atleast_1d(array_of("where", condition)))
+        return tuple(wrap(axis.copy()) for axis in places)
+    return apply(arithmetic.where, *promoted("where", input, other), mask_of("where", condition))
+
+
+@public
+def clone(input: Tensor) -> Tensor:
+    """A copy in new memory, through which gradients still flow."""
+    return apply(arithmetic.copy, input, array_of("clone", input).dtype)
+
+
+@public
+def contiguous(input: Tensor) -> Tensor:
+    """The tensor itself if it is row-major in memory, else a copy that is."""
+    x = input._array
+    return input if x.flags.c_contiguous else apply(arithmetic.copy, input, x.dtype, True)

@@ -1,0 +1,81 @@
+"""Scaled dot-product attention."""
+
+import math
+
+import numpy as np
+
+from npseq.autograd.graph import wrap
+from npseq.autograd.record import apply
+from npseq.errors import InputError, check_probability, refuse_unsupported
+from npseq.functions.arguments import array_of, float_array_of, same_dtype
+from npseq.ops import attention as attention_ops
+from npseq.ops.operation import Shape
+from npseq.tensor import Tensor
+
+
+def _fits(shape: Shape, whole: Shape) -> bool:
+    return len(shape) <= len(whole) and all(n in (1, m) for n, m in zip(shape[::-1], whole[::-1]))
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    scale: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """(α v, α),  where  α = dropout(softmax(scale · q kᵀ + mask))  and scale defaults to 1/√d.
+
+    q is (..., L, d), k is (..., S, d) and v is (..., S, dv). The mask broadcasts to (..., L, S); it
+    is added to the scores or, if boolean, keeps the keys where it is True. A query with no key left
+    gets zeros. The results need not be contiguous.
+    """
+    same_dtype("attention", float_array_of("attention", q), k, v)
+    check_probability("attention", dropout_p)
+    Q, K, V = q._array.shape, k._array.shape, v._array.shape
+    axes = max(len(Q), len(K), len(V)) - 2
+    leading = [(1,) * (axes + 2 - len(shape)) + shape[:-2] for shape in (Q, K, V)]
+    batch = tuple([min(sizes) and max(sizes) for sizes in zip(*leading)])
+    fits = all(shape == batch or _fits(shape, batch) for shape in leading)
+    if min(len(Q), len(K), len(V)) < 2 or Q[-1] != K[-1] or K[-2] != V[-2] or not fits:
+        raise InputError(
+            "attention: expected query (..., L, d), key (..., S, d) and value (..., S, dv), "
+            f"got shapes {Q}, {K} and {V}"
+        )
+    if mask is not None:
+        m, scores = array_of("attention", mask), (*batch, Q[-2], K[-2])
+        if m.dtype.kind not in "bf":
+            raise InputError(f"attention: the mask must be boolean or floating, got {m.dtype}")
+        if not _fits(m.shape, scores):
+            raise InputError(
+                f"attention: a mask of shape {m.shape} does not broadcast to the scores, {scores}, "
+                "which are (..., queries, keys)"
+            )
+    scale = 1 / math.sqrt(Q[-1] or 1) if scale is None else float(scale)
+    y, weights = apply(attention_ops.attention, q, k, v, mask, batch, scale, float(dropout_p))
+    return y, weights
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """The output of `attention`. With `is_causal`, query i sees only the keys up to i."""
+    refuse_unsupported("scaled_dot_product_attention", enable_gqa=enable_gqa)
+    if is_causal:
+        past = wrap(np.tri(query.size(-2), key.size(-2), dtype=bool))
+        if attn_mask is None:
+            attn_mask = past
+        else:
+            attn_mask = attn_mask.where(past, -math.inf if attn_mask.is_floating_point() else False)
+    y, _ = attention(query, key, value, attn_mask, dropout_p, scale)
+    # PyTorch's fused kernel keeps the query's layout too; its other path is contiguous.
+    return y if y.ndim == 4 and not dropout_p else y.contiguous()

@@ -1,0 +1,191 @@
+"""Losses, as functions. `reduction` is "mean", "sum" or "none"."""
+
+from typing import Any
+
+import numpy as np
+
+from npseq.autograd.record import apply
+from npseq.autograd.writes import is_tracked
+from npseq.errors import InputError
+from npseq.functions.arguments import array_of, check_ids, float_array_of, ids_in_range
+from npseq.ops import losses
+from npseq.ops.operation import Array, Operation
+from npseq.tensor import Tensor
+
+
+def reduction_of(name: str, size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """The reduction, which early PyTorch spelt with two flags."""
+    if size_average is not None or reduce is not None:
+        return "none" if reduce is False else "sum" if size_average is False else "mean"
+    if reduction not in ("mean", "sum", "none"):
+        raise InputError(f"{name}: reduction is 'mean', 'sum' or 'none', got {reduction!r}")
+    return reduction
+
+
+def _reduced(y: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    if weight is not None:
+        y = y * weight.type_as(y).expand_as(y)
+    return y if reduction == "none" else y.mean() if reduction == "mean" and y.numel() else y.sum()
+
+
+def _class_weight(name: str, x: Tensor, weight: Tensor | None) -> Tensor | None:
+    if weight is None:
+        return None
+    classes = x.shape[x.ndim > 1]
+    if array_of(name, weight).shape != (classes,) or is_tracked(weight):
+        raise InputError(
+            f"{name}: weight must be a constant for each of the {classes} classes, "
+            f"got shape {weight._array.shape} with requires_grad={weight.requires_grad}"
+        )
+    return weight.type_as(x)
+
+
+def _counted_rows(name: str, ids: Array, classes: int, ignore_index: int) -> Array | None:
+    """The rows whose target is not ignored, or None for all of them."""
+    if ids.dtype.kind == "i" and not 0 <= ignore_index < classes and ids_in_range(ids, classes):
+        return None
+    rows = np.flatnonzero(ids != ignore_index)
+    check_ids(name, "target class", ids[rows], classes)
+    return None if len(rows) == len(ids) else rows
+
+
+def _class_loss(
+    op: Operation, x: Tensor, target: Tensor, weight: Any, ignore: int, reduction: str, *more: Any
+) -> Tensor:
+    """Check the arguments, lay the samples out as rows, and apply the loss."""
+    shape, given = float_array_of(op.name, x).shape, array_of(op.name, target).shape
+    samples = shape[:1] + shape[2:] if len(shape) > 1 else ()
+    if not shape or (given != samples and (samples, given) != ((), (1,))):
+        raise InputError(
+            f"{op.name}: an input (batch, classes, ...) of shape {shape} needs a target of shape "
+            f"{samples}, got {given}. Logits (batch, time, classes) need .transpose(1, 2)"
+        )
+    weight = _class_weight(op.name, x, weight)
+    if len(shape) != 2:
+        x = x.permute(0, *range(2, len(shape)), 1).flatten(0, -2) if samples else x.unsqueeze(0)
+        target = target.reshape(-1)
+    rows = _counted_rows(op.name, target._array, x._array.shape[1], ignore)
+    y = apply(op, x, target, weight, rows, reduction, *more)
+    return y.reshape(samples) if reduction == "none" else y
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """−input[target],  for log-probabilities (N, C, ...) and classes (N, ...)."""
+    reduction = reduction_of("nll_loss", size_average, reduce, reduction)
+    return _class_loss(losses.nll_loss, input, target, weight, ignore_index, reduction)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """−log softmax(input)[target],  for logits (N, C, ...).
+
+    The target is classes (N, ...), or probabilities of the input's shape. The mean leaves out
+    the targets that equal `ignore_index`, and is 0 if they all do.
+    """
+    name, eps = "cross_entropy", float(label_smoothing)
+    reduction = reduction_of(name, size_average, reduce, reduction)
+    if not 0 <= eps <= 1:
+        raise InputError(f"{name}: label_smoothing must be between 0 and 1, got {eps}")
+    if array_of(name, target).dtype.kind != "f" or target.shape != array_of(name, input).shape:
+        return _class_loss(
+            losses.cross_entropy, input, target, weight, ignore_index, reduction, eps
+        )
+    if ignore_index >= 0:
+        raise InputError(f"{name}: ignore_index needs classes as targets, not probabilities")
+    axis = int(input.ndim > 1)
+    q = target.type_as(input) * (1 - eps) + eps / input.shape[axis]
+    if (weight := _class_weight(name, input, weight)) is not None:
+        q = q * weight.reshape(-1, *[1] * (input.ndim - 2))
+    log_p = input.log_softmax(axis)
+    log_p = log_p.masked_fill((q == 0) & (log_p == -np.inf), 0)  # 0 · log 0 is 0
+    return _reduced(-(q * log_p).sum(axis), None, reduction)
+
+
+def _paired(name: str, x: Tensor, target: Tensor) -> Tensor:
+    """The target of an elementwise loss, which must not broadcast by accident."""
+    shape, given = array_of(name, x).shape, array_of(name, target).shape
+    if given != shape:
+        raise InputError(
+            f"{name}: the input has shape {shape} but the target {given}. "
+            "Make them the same with .squeeze(), .view_as() or .expand_as()"
+        )
+    return target
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """(input − target)². With `weight`, the mean is the weighted mean.
+
+    The two may broadcast only if that repeats one of them over the other: (N, 1) against (N,)
+    would pair every prediction with every target.
+    """
+    reduction = reduction_of("mse_loss", size_average, reduce, reduction)
+    error = input - target
+    if error.numel() not in (input.numel(), target.numel()):
+        _paired("mse_loss", input, target)
+    if weight is not None and reduction == "mean":
+        return _reduced(error * error, weight, "sum") / weight.type_as(error).expand_as(error).sum()
+    return _reduced(error * error, weight, reduction)
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """−t log p − (1 − t) log(1 − p),  for probabilities p and targets t of one shape."""
+    name = "binary_cross_entropy"
+    target = _paired(name, input, target).type_as(input)
+    for what, values in (("input", float_array_of(name, input)), ("target", target._array)):
+        if not ((values >= 0) & (values <= 1)).all():
+            raise InputError(
+                f"{name}: the {what} must be between 0 and 1. "
+                "For logits, use binary_cross_entropy_with_logits"
+            )
+    y = apply(losses.binary_cross_entropy, input, target)
+    return _reduced(y, weight, reduction_of(name, size_average, reduce, reduction))
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy` of sigmoid(input). `pos_weight` weighs the positive examples."""
+    name = "binary_cross_entropy_with_logits"
+    float_array_of(name, input)
+    target = _paired(name, input, target).type_as(input)
+    if is_tracked(pos_weight):
+        raise InputError(f"{name}: pos_weight must be a constant. Use .detach()")
+    w = 1 if pos_weight is None else pos_weight.type_as(input).expand_as(input)
+    y = apply(losses.binary_cross_entropy_with_logits, input, target, w)
+    return _reduced(y, weight, reduction_of(name, size_average, reduce, reduction))

@@ -1,0 +1,4 @@
+"""Gradient clipping, and batches of sequences of different lengths."""
+
+from npseq.nn.utils import rnn
+from npseq.nn.utils.clipping import clip_grad_norm_, clip_grad_value_

@@ -1,0 +1,193 @@
+"""Elementwise arithmetic. Either side of a binary operation may be a Python number."""
+
+import math
+
+import numpy as np
+
+from npseq.ops.kernels import keep
+from npseq.ops.operation import Array, Backward, Gradients, operation
+
+
+@operation(kind="pointwise", saves=False)
+def add(a: Array, b: Array) -> tuple[Array, Backward]:
+    """y = a + b,  so  da = db = dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return dy, dy
+
+    return a + b, backward
+
+
+@operation(kind="pointwise", saves=False)
+def sub(a: Array, b: Array) -> tuple[Array, Backward]:
+    """y = a − b,  so  da = dy  and  db = −dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return dy, lambda: -dy
+
+    return a - b, backward
+
+
+@operation(kind="pointwise", saves=False)
+def neg(x: Array) -> tuple[Array, Backward]:
+    """y = −x,  so  dx = −dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return (-dy,)
+
+    return -x, backward
+
+
+@operation(reads={"a": "b", "b": "a"}, kind="pointwise")
+def mul(a: Array, b: Array) -> tuple[Array, Backward]:
+    """y = a · b,  so  da = dy · b  and  db = dy · a."""
+
+    def backward(dy: Array) -> Gradients:
+        return lambda: dy * b, lambda: dy * a
+
+    return a * b, backward
+
+
+@operation(reads={"a": "b", "b": "a b"}, kind="pointwise")
+def div(a: Array, b: Array) -> tuple[Array, Backward]:
+    """y = a / b,  so  da = dy / b  and  db = −dy · a / b²."""
+
+    def backward(dy: Array) -> Gradients:
+        return lambda: dy / b, lambda: -dy * (a / b / b)  # b² could overflow
+
+    return a / b, backward
+
+
+@operation(reads="a b", kind="pointwise")
+def power(a: Array, b: Array) -> tuple[Array, Backward]:
+    """y = aᵇ,  so  da = dy · b · aᵇ⁻¹  and  db = dy · aᵇ · log a.
+
+    a⁰ is constant in a, and 0ᵇ is constant in b: there the formulas read 0 · ∞, and mean 0.
+    """
+
+    def backward(dy: Array) -> Gradients:
+        return (
+            lambda: keep(b != 0, dy * b * a ** (b - 1)),
+            lambda: keep((a != 0) | (b < 0), dy * a**b * np.log(a, dtype=dy.dtype)),
+        )
+
+    return a**b, backward
+
+
+@operation(reads="y", kind="pointwise")
+def exp(x: Array) -> tuple[Array, Backward]:
+    """y = eˣ,  so  dx = dy · y."""
+    y = np.exp(x)
+
+    def backward(dy: Array) -> Gradients:
+        return (dy * y,)
+
+    return y, backward
+
+
+@operation(reads="x", kind="pointwise")
+def log(x: Array) -> tuple[Array, Backward]:
+    """y = log x,  so  dx = dy / x."""
+
+    def backward(dy: Array) -> Gradients:
+        return (dy / x,)
+
+    return np.log(x), backward
+
+
+@operation(reads="y", kind="pointwise")
+def sqrt(x: Array) -> tuple[Array, Backward]:
+    """y = √x,  so  dx = dy / 2y."""
+    y = np.sqrt(x)
+
+    def backward(dy: Array) -> Gradients:
+        return (dy / (2 * y),)
+
+    return y, backward
+
+
+@operation(reads="x", kind="pointwise")
+def absolute(x: Array) -> tuple[Array, Backward]:
+    """y = |x|,  so  dx = dy · sign x,  which is 0 at the kink."""
+
+    def backward(dy: Array) -> Gradients:
+        return (dy * np.sign(x),)
+
+    return np.abs(x), backward
+
+
+@operation(reads="x", kind="pointwise")
+def sin(x: Array) -> tuple[Array, Backward]:
+    """y = sin x,  so  dx = dy · cos x."""
+
+    def backward(dy: Array) -> Gradients:
+        return (dy * np.cos(x),)
+
+    return np.sin(x), backward
+
+
+@operation(reads="x", kind="pointwise")
+def cos(x: Array) -> tuple[Array, Backward]:
+    """y = cos x,  so  dx = −dy · sin x."""
+
+    def backward(dy: Array) -> Gradients:
+        return (-dy * np.sin(x),)
+
+    return np.cos(x), backward
+
+
+@operation(reads="x", kind="pointwise")
+def erf(x: Array) -> tuple[Array, Backward]:
+    """y = 2/√π ∫₀ˣ exp(−t²) dt,  so  dx = dy · 2/√π · exp(−x²)."""
+    from scipy import special
+
+    def backward(dy: Array) -> Gradients:
+        return (dy * (2 / math.sqrt(math.pi)) * np.exp(-x * x),)
+
+    return special.erf(x), backward
+
+
+@operation(reads="a b", kind="pointwise")
+def extreme(a: Array, b: Array, largest: bool) -> tuple[Array, Backward]:
+    """y = max(a, b) or min(a, b). The one that was chosen gets dy; a tie shares it."""
+
+    def backward(dy: Array) -> Gradients:
+        share = np.where(a == b, dy / 2, dy)
+        a_lost, b_lost = (a < b, b < a) if largest else (a > b, b > a)
+        return keep(~a_lost, share), keep(~b_lost, share)
+
+    return np.maximum(a, b) if largest else np.minimum(a, b), backward
+
+
+@operation(reads="x low high", kind="pointwise")
+def clamp(x: Array, low: Array, high: Array) -> tuple[Array, Backward]:
+    """y = min(max(x, low), high). Whichever of the three became y gets dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return (
+            lambda: keep((low <= x) & (x <= high), dy),
+            lambda: keep((x < low) & (low < high), dy),
+            lambda: keep((x > high) | (high < low), dy),
+        )
+
+    return np.minimum(np.maximum(x, low), high), backward
+
+
+@operation(reads="mask", kind="pointwise")
+def where(a: Array, b: Array, mask: Array) -> tuple[Array, Backward]:
+    """y = a where the mask is true, else b. The one that was chosen gets dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return lambda: keep(mask, dy), lambda: keep(~mask, dy)
+
+    return np.where(mask, a, b), backward
+
+
+@operation(kind="pointwise", saves=False)
+def copy(x: Array, dtype: np.dtype, row_major: bool = False) -> tuple[Array, Backward]:
+    """y = x in new memory, perhaps of another dtype,  so  dx = dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return (dy,)
+
+    return x.astype(dtype, "C" if row_major or 0 in x.strides else "K"), backward

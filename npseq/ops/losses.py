@@ -1,0 +1,121 @@
+"""Losses. The class losses take one row for each sample, and reduce inside the one operation."""
+
+import numpy as np
+
+from npseq.ops.kernels import ONE, max_along, sigmoid_, sum_along
+from npseq.ops.operation import Array, Backward, Gradients, Scatter, operation
+
+
+class _Samples:
+    """The rows that a class loss counts, with their targets t and weights w[t]."""
+
+    def __init__(
+        self, x: Array, target: Array, weight: Array | None, rows: Array | None, reduction: str
+    ) -> None:
+        self.size, self.reduction = len(x), reduction
+        self.rows = np.arange(len(x)) if rows is None else rows
+        self.t = target if rows is None else target[rows]
+        self.w = np.array(1, x.dtype) if weight is None else weight[self.t]
+        count = len(self.t) if weight is None else float(self.w.sum())
+        # When nothing counts, the mean is 0 and not 0/0: a batch of padding teaches nothing.
+        self.divisor = (count or 1) if reduction == "mean" else 1
+
+    def reduce(self, losses: Array) -> Array:
+        if self.reduction != "none":
+            return np.add.reduce(losses) / self.divisor
+        y = np.zeros(self.size, losses.dtype)
+        y[self.rows] = losses
+        return y
+
+    def spread(self, dy: Array) -> Array:
+        """The backward of `reduce`: the gradient of each counted row's loss."""
+        return dy[self.rows] if self.reduction == "none" else dy / self.divisor
+
+
+@operation(reads="target weight")
+def nll_loss(
+    x: Array, target: Array, weight: Array | None, rows: Array | None, reduction: str
+) -> tuple[Array, Backward]:
+    """ℓ = −w[t] · x[t]  for each of `rows` (None for all),  so  dx[t] = −w[t] · dℓ."""
+    samples = _Samples(x, target, weight, rows, reduction)
+    picked = samples.rows, samples.t
+
+    def backward(dy: Array) -> Gradients:
+        return (Scatter(picked, np.full(len(samples.t), -samples.w * samples.spread(dy))),)
+
+    return samples.reduce(-samples.w * x[picked]), backward
+
+
+@operation(reads="target weight")
+def cross_entropy(
+    x: Array, target: Array, weight: Array | None, rows: Array | None, reduction: str, eps: float
+) -> tuple[Array, Backward]:
+    """ℓ = −Σ q · log p,  where  p = softmax(x),  for each of `rows` (None for all).
+
+    q is the one-hot target, smoothed by ε over the C classes and weighted:
+    q = w · ((1 − ε) · one_hot(t) + ε/C).  Since  ∂ log pᵢ / ∂xⱼ = δᵢⱼ − pⱼ,
+
+        dx = dℓ · (p · Σ q − q),   which is plainly  dℓ · (p − one_hot(t)).
+    """
+    samples, shape = _Samples(x, target, weight, rows, reduction), x.shape
+    if rows is None:
+        z = x - max_along(x, 1)
+    else:
+        z = x.take(rows, 0)
+        z -= max_along(z, 1)
+    picked = samples.rows if rows is None else np.arange(len(z)), samples.t
+
+    # With  log p = z − log Σ exp z,  the loss is  Σ q · log Σ exp z − Σ q · z.
+    q_target = q_sum = samples.w * (1 - eps) if eps else samples.w
+    q_z = q_target * z[picked]
+    if eps:
+        q_all = (np.ones(shape[1], x.dtype) if weight is None else weight) * (eps / shape[1])
+        q_sum, q_z = q_sum + q_all.sum(), q_z + z @ q_all
+    e = np.exp(z, z)
+    e_sum = np.maximum(sum_along(e, 1)[:, 0], ONE)  # below 1 only if every class is banned
+
+    def backward(dy: Array) -> Gradients:
+        dl = samples.spread(dy)
+        dx = e * (dl * q_sum / e_sum)[:, None]
+        dx[picked] -= dl * q_target
+        if eps:
+            dx -= dl[..., None] * q_all
+        if rows is None:
+            return (dx,)
+        padded = np.zeros(shape, dx.dtype)
+        padded[rows] = dx
+        return (padded,)
+
+    return samples.reduce(q_sum * np.log(e_sum) - q_z), backward
+
+
+@operation(reads="p t")
+def binary_cross_entropy(p: Array, t: Array) -> tuple[Array, Backward]:
+    """y = −t · log p − (1 − t) · log(1 − p),  with each log held above −100.
+
+    dp = dy · (p − t) / (p (1 − p)),   dt = dy · (log(1 − p) − log p).
+    """
+    log_p, log_not_p = np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
+
+    def backward(dy: Array) -> Gradients:
+        return dy * (p - t) / np.maximum(p * (1 - p), 1e-12), lambda: dy * (log_not_p - log_p)
+
+    return -t * log_p - (1 - t) * log_not_p, backward
+
+
+@operation(reads="x t w")
+def binary_cross_entropy_with_logits(x: Array, t: Array, w: Array) -> tuple[Array, Backward]:
+    """y = −w · t · log σ(x) − (1 − t) · log σ(−x),  where w weighs the positive examples.
+
+    −log σ(∓x) = max(±x, 0) + log(1 + exp(−|x|)),  which cannot overflow.
+    As (log σ)′ = 1 − σ:   dx = dy · ((1 − t) · σ(x) − w · t · (1 − σ(x))).
+    """
+    tail = np.log1p(np.exp(-np.abs(x)))
+    size = np.minimum(np.abs(x), np.finfo(x.dtype).max)  # so that a sure, right logit is not 0 · ∞
+    if_true, if_false = (x < 0) * size + tail, (x > 0) * size + tail
+
+    def backward(dy: Array) -> Gradients:
+        s = sigmoid_(np.array(x))
+        return dy * ((1 - t) * s - w * t * (1 - s)), lambda: dy * (w * if_true - if_false)
+
+    return w * t * if_true + (1 - t) * if_false, backward

@@ -1,0 +1,1 @@
+"""Recurrent layers: one scan over time, and the cells that give its steps."""

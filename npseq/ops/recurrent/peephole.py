@@ -1,0 +1,47 @@
+"""The LSTM with peephole connections."""
+
+import numpy as np
+
+from npseq.ops.operation import Array, Shape
+from npseq.ops.recurrent.cell import Arrays, StepBackward
+from npseq.ops.recurrent.lstm import LSTM
+
+PEEPING = [0, 1, 3]  # the blocks of z that see the cell state: u, f and o
+
+
+class PeepholeLSTM(LSTM):
+    """An LSTM whose three gates also see the previous cell state, one weight p for each unit:
+
+        z_u += p_u · c_prev        z_f += p_f · c_prev        z_o += p_o · c_prev
+
+    The rest is the LSTM's step, so its dz holds. c_prev has gained three paths to the loss:
+
+        dc_prev += p_u · dz_u + p_f · dz_f + p_o · dz_o        dp = Σₜ dz · c_prev
+
+    `weight_ch` holds p_u, p_f and p_o, end to end.
+    """
+
+    @staticmethod
+    def extra_parameters(hidden: int) -> dict[str, Shape]:
+        return {"weight_ch": (3 * hidden,)}
+
+    def __init__(self, W_hh: Array, b_hh: Array | None, weight_ch: Array) -> None:
+        super().__init__(W_hh, b_hh)
+        self.p = weight_ch.reshape(len(weight_ch), 3, -1, 1).swapaxes(0, 1)
+
+    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
+        _, c_prev = state
+        z[PEEPING] += self.p * c_prev
+        state, lstm_backward = super().step(z, state)
+
+        def backward(da: Array, dc: Array) -> tuple[Arrays, Arrays]:
+            (da_prev, dc_prev), (dz,) = lstm_backward(da, dc)
+            dz_gates = dz[PEEPING]
+            dc_prev += np.add.reduce(self.p * dz_gates)
+            return (da_prev, dc_prev), (dz, dz_gates * c_prev)
+
+        return state, backward
+
+    def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
+        (dp_by_step,) = terms
+        return dz @ a_prev.T, dp_by_step.sum(1)

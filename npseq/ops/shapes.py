@@ -1,0 +1,81 @@
+"""Operations that only move elements. Each backward moves the gradient back the same way."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
+
+
+@operation(kind="view", saves=False)
+def reshape(x: Array, shape: Shape) -> tuple[Array, Backward]:
+    """y is x in another shape,  so dx is dy in x's shape."""
+    before = x.shape
+
+    def backward(dy: Array) -> Gradients:
+        return (dy.reshape(before),)
+
+    return x.reshape(shape), backward
+
+
+@operation(kind="view", saves=False)
+def permute(x: Array, axes: Shape) -> tuple[Array, Backward]:
+    """Axis i of y is axis axes[i] of x,  so dx is dy under the inverse permutation."""
+
+    def backward(dy: Array) -> Gradients:
+        return (dy.transpose([axes.index(i) for i in range(len(axes))]),)
+
+    return x.transpose(axes), backward
+
+
+@operation(kind="view", saves=False)
+def expand(x: Array, shape: Shape) -> tuple[Array, Backward]:
+    """y is x broadcast,  so dx is the sum of dy over the copies, which the engine takes."""
+
+    def backward(dy: Array) -> Gradients:
+        return (dy,)
+
+    y = np.broadcast_to(x, shape)  # read-only, which is right only if elements repeat
+    return x.reshape(shape) if y.size == x.size else y, backward
+
+
+@operation(saves=False)
+def concatenate(*xs: Array, axis: int) -> tuple[Array, Backward]:
+    """y is the xs end to end,  so each dx is its own stretch of dy."""
+    ends = list(accumulate([x.shape[axis] for x in xs], initial=0))
+
+    def backward(dy: Array) -> Gradients:
+        before = (slice(None),) * axis
+        return tuple([dy[(*before, slice(a, b))] for a, b in zip(ends, ends[1:])])
+
+    return np.concatenate(xs, axis), backward
+
+
+@operation(saves=False)
+def stack(*xs: Array, axis: int) -> tuple[Array, Backward]:
+    """y is the xs along a new axis,  so each dx is its own slice of dy."""
+
+    def backward(dy: Array) -> Gradients:
+        return tuple(np.moveaxis(dy, axis, 0))
+
+    return np.stack(xs, axis), backward
+
+
+@operation(saves=False)
+def flip(x: Array, axes: Shape) -> tuple[Array, Backward]:
+    """y is x reversed,  so dx is dy reversed."""
+
+    def backward(dy: Array) -> Gradients:
+        return (np.flip(dy, axes),)
+
+    return np.flip(x, axes).copy(), backward
+
+
+@operation(saves=False)
+def roll(x: Array, shifts: Shape, axes: Shape) -> tuple[Array, Backward]:
+    """y is x rotated by `shifts`,  so dx is dy rotated back."""
+
+    def backward(dy: Array) -> Gradients:
+        return (np.roll(dy, [-shift for shift in shifts], axes),)
+
+    return np.roll(x, shifts, axes), backward

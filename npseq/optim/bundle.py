@@ -1,0 +1,99 @@
+"""Adam's moments, laid out for speed.
+
+A step makes a dozen passes over each parameter. For small parameters the calls cost more than the
+arithmetic, so they are updated end to end, as one vector. For a large one the trips to memory do,
+so it is updated in blocks that stay in the cache.
+"""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from npseq.autograd.graph import wrap
+from npseq.errors import InputError
+from npseq.ops.operation import Array
+
+BLOCK = 32768  # elements
+State = dict[Any, dict[str, Any]]
+
+
+class Bundle:
+    """Parameters of one dtype and one step count. Their state becomes views of its flat arrays."""
+
+    def __init__(self, params: list[Any], state: State) -> None:
+        ends = list(accumulate([p._array.size for p in params], initial=0))
+        self.params, self.spans = params, list(map(slice, ends, ends[1:]))
+        self.m, self.v = np.zeros((2, ends[-1]), params[0]._array.dtype)
+        self.steps = np.full(len(params), _steps(state[params[0]]), np.float64)
+        self.entries = []
+        for i, (p, span) in enumerate(zip(params, self.spans)):
+            entry = {"step": wrap(self.steps[i, ...])}
+            for key, flat in (("exp_avg", self.m), ("exp_avg_sq", self.v)):
+                entry[key] = wrap(flat[span].reshape(p._array.shape))
+                if key in state[p]:
+                    entry[key].copy_(state[p][key])
+            state[p].update(entry)
+            self.entries.append(entry)
+
+    def is_current(self, state: State) -> bool:
+        """Whether the state is still ours: it may have been loaded or reset since."""
+        for p, entry in zip(self.params, self.entries):
+            own, m = state[p], entry["exp_avg"]
+            if own.get("exp_avg") is not m or own.get("exp_avg_sq") is not entry["exp_avg_sq"]:
+                return False
+            if own.get("step") is not entry["step"] or p._array.dtype != self.m.dtype:
+                return False
+        return len(set(self.steps.tolist())) == 1
+
+    def count_step(self) -> float:
+        self.steps += 1
+        return self.steps.item(0)
+
+    def blocks(self) -> Iterator[tuple[Array, Array, Array, list[Array]]]:
+        """Flat g, m and v, and the pieces of the parameters that they belong to."""
+        thetas = [p._array for p in self.params]
+        if len(thetas) > 1 or not thetas[0].flags.c_contiguous:
+            g = np.concatenate([p._grad._array for p in self.params], None)
+            yield g, self.m, self.v, thetas
+            return
+        theta, g = thetas[0].reshape(-1), self.params[0]._grad._array.reshape(-1)
+        for start in range(0, len(g), BLOCK):
+            block = slice(start, start + BLOCK)
+            yield g[block], self.m[block], self.v[block], [theta[block]]
+
+    def subtract(self, thetas: list[Array], change: Array, shrink: float) -> None:
+        """θ ← shrink · θ − change,  for the pieces of one block."""
+        for theta, span in zip(thetas, self.spans):
+            if shrink != 1:
+                theta *= shrink
+            theta -= change[span].reshape(theta.shape)
+
+
+def _steps(entry: dict[str, Any]) -> float:
+    return float(entry.get("step", 0))
+
+
+def bundled(params: list[Any], state: State, earlier: list[Bundle]) -> list[Bundle]:
+    """Bundles that cover exactly these parameters. Earlier ones are kept where they still fit."""
+    left, bundles = set(params), []
+    for bundle in earlier:
+        if left.issuperset(bundle.params) and bundle.is_current(state):
+            left.difference_update(bundle.params)
+            bundles.append(bundle)
+    if not left:
+        return bundles
+    filling: dict[Any, list[Any]] = {}
+    for p in filter(left.__contains__, params):
+        if state[p] and not {"step", "exp_avg", "exp_avg_sq"} <= state[p].keys():
+            raise InputError(f"Adam: the state has {[*state[p]]}, so it is another optimizer's")
+        members = filling.setdefault((p._array.dtype, _steps(state[p])), [])
+        if p._array.size > BLOCK // 4:
+            bundles.append(Bundle([p], state))
+            continue
+        members.append(p)
+        if sum(member._array.size for member in members) > BLOCK // 2:
+            bundles.append(Bundle(members.copy(), state))
+            members.clear()
+    return bundles + [Bundle(members, state) for members in filling.values() if members]

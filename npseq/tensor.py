@@ -1,0 +1,527 @@
+"""The tensor: an array with a history. Its mathematical methods are the package's functions."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import math
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Self, overload
+
+import numpy as np
+
+from npseq import devices, dtypes, printing
+from npseq.autograd import entry
+from npseq.autograd.graph import Node, TensorBase, wrap
+from npseq.autograd.record import follow_base
+from npseq.autograd.writes import is_tracked
+from npseq.errors import InputError
+from npseq.functions import (
+    comparing,
+    creating,
+    indexing,
+    pointwise,
+    products,
+    ranking,
+    reducing,
+    sampling,
+    shaping,
+)
+from npseq.functions import in_place as writing
+from npseq.functions.arguments import array_of, axis_of, cast_to, public, sizes
+from npseq.functions.in_place import in_place, in_place_view
+from npseq.ops.operation import Array
+
+# The class has methods named bool, int and float, which would hide the types.
+Bool = builtins.bool
+Int = builtins.int
+Float = builtins.float
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __slots__ = ()
+
+    def __getitem__(self, i: Any) -> Any:
+        item = tuple.__getitem__(self, i)
+        return Size(item) if type(i) is slice else item
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __repr__(self) -> str:
+        return f"npseq.Size({list(self)})"
+
+
+def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    return lambda self, other: function(other, self)
+
+
+def _converter(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    def convert(self: Tensor) -> Tensor:
+        return cast_to(self, kind.dtype)
+
+    convert.__doc__ = f"This tensor as {kind.dtype}."
+    return public(convert)
+
+
+class Tensor(TensorBase):
+    """An n-dimensional array that records what is done to it, so that gradients can flow back.
+
+    `Tensor(data)` is float32 whatever the data, and `Tensor(2, 3)` takes sizes; `npseq.tensor` is
+    the usual way to make one.
+    """
+
+    __slots__ = ()
+    __array_priority__ = 1000  # so that `array * tensor` is ours to answer, and keeps the graph
+
+    def __init__(self, *args: Any, device: Any = None) -> None:
+        wrap(_data_or_sizes(args, np.float32, device), into=self)
+
+    # ---- Shape and type
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._array.shape)
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: Int) -> Int: ...
+    def size(self, dim: Int | None = None) -> Size | Int:
+        """The shape, or the length of one axis."""
+        shape = self._array.shape
+        return Size(shape) if dim is None else shape[axis_of("size", dim, len(shape))]
+
+    @property
+    def ndim(self) -> Int:
+        return self._array.ndim
+
+    def dim(self) -> Int:
+        return self._array.ndim
+
+    def numel(self) -> Int:
+        return self._array.size
+
+    def is_contiguous(self) -> Bool:
+        return self._array.flags.c_contiguous
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return dtypes.BY_NUMPY[self._array.dtype]
+
+    def is_floating_point(self) -> Bool:
+        return self._array.dtype.kind == "f"
+
+    @property
+    def device(self) -> devices.device:
+        return devices.CPU
+
+    @property
+    def is_cuda(self) -> Bool:
+        return False
+
+    # ---- History and gradient
+
+    @property
+    def requires_grad(self) -> Bool:
+        follow_base(self)
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: Bool) -> None:
+        self.requires_grad_(wanted)
+
+    def requires_grad_(self, requires_grad: Bool = True) -> Self:
+        """Say whether this leaf wants a gradient."""
+        if requires_grad and self._array.dtype.kind != "f":
+            raise InputError(
+                f"only a floating-point tensor can require grad, and this is {self._array.dtype}"
+            )
+        if self.is_leaf:
+            self._requires_grad = Bool(requires_grad)
+            if requires_grad:
+                self._base = None  # its gradient is its own from now on
+        elif not requires_grad:
+            raise InputError("requires_grad can be switched off only on a leaf. Use .detach()")
+        return self
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node that made this tensor, or None for a leaf."""
+        follow_base(self)
+        return self._node
+
+    @property
+    def is_leaf(self) -> Bool:
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> Any:
+        """What `backward` has added up for this tensor, or None."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is not None:
+            g, x = array_of("grad", value), self._array
+            if (g.shape, g.dtype) != (x.shape, x.dtype):
+                raise InputError(f"grad: expected {x.dtype} {x.shape}, got {g.dtype} {g.shape}")
+        self._grad = value
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: Bool | None = None,
+        create_graph: Bool = False,
+        inputs: Any = None,
+    ) -> None:
+        """Add this tensor's gradient to the `.grad` of every leaf that it depends on."""
+        entry.backward([self], [gradient], retain_graph, create_graph, inputs=inputs)
+
+    def retain_grad(self) -> None:
+        """Keep `.grad` for this tensor although it is not a leaf."""
+        if not self.requires_grad:
+            raise InputError("retain_grad: this tensor does not require grad")
+        if self._node is not None:
+            self._node.retained = weakref.ref(self)
+
+    def detach(self) -> Tensor:
+        """The same memory, without the history."""
+        return wrap(self._array, self._writes)
+
+    def detach_(self) -> Self:
+        """Forget the history."""
+        self._node, self._requires_grad, self._base = None, False, None
+        return self
+
+    @property
+    def data(self) -> Tensor:
+        """The same as `detach()`. Assigning to it gives this tensor other memory."""
+        return wrap(self._array, self._writes)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if array_of("data", value).dtype.kind != "f" and self._requires_grad:
+            raise InputError(f"data: a tensor that requires grad cannot hold {value._array.dtype}")
+        if value._array is not self._array:
+            self._array, self._writes, self._base = value._array, value._writes, None
+
+    # ---- Conversion
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self._array.size != 1:
+            raise InputError(
+                f"a tensor of shape {self._array.shape} is not one number. "
+                "Use .tolist(), or reduce it first with .sum(), .any() or .all()"
+            )
+        return self._array.item()
+
+    def tolist(self) -> Any:
+        return self._array.tolist()
+
+    def numpy(self, *, force: Bool = False) -> Array:
+        """The same memory as an ndarray. Writes through it are not seen by autograd."""
+        if is_tracked(self) and not force:
+            raise InputError("numpy: this tensor requires grad. Use tensor.detach().numpy()")
+        return self._array.view()
+
+    @public
+    def to(self, *args: Any, device: Any = None, dtype: Any = None, **options: Any) -> Tensor:
+        """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
+        kind, flags = conversion_target(args, device, dtype)
+        if unknown := options.keys() - {"non_blocking", "copy"}:
+            raise TypeError(f"to: unexpected arguments {sorted(unknown)}")
+        converted = cast_to(self, kind)
+        wants_copy = options.get("copy", flags[1:] == [True])
+        return converted.clone() if wants_copy and converted is self else converted
+
+    @public
+    def cpu(self) -> Self:
+        return self
+
+    @public
+    def cuda(self, device: Any = None, non_blocking: Bool = False) -> Self:
+        devices.require_cpu("cuda")
+        return self
+
+    def type(self, dtype: Any = None, non_blocking: Bool = False) -> Any:
+        """Convert to a dtype or to a type such as `FloatTensor`. Alone: the type's name."""
+        if dtype is None:
+            return next(repr(kind) for kind in TensorType.all if kind.dtype is self.dtype)
+        if isinstance(dtype, str):
+            named = {kind.name: kind for kind in TensorType.all}
+            dtype = named.get(dtype.rpartition(".")[2], dtype)
+        if dtype is Tensor:
+            dtype = FloatTensor
+        return self.to(dtype=dtype.dtype if isinstance(dtype, TensorType) else dtype)
+
+    def type_as(self, other: Tensor) -> Tensor:
+        return cast_to(self, array_of("type_as", other).dtype)
+
+    float, double = _converter(dtypes.float32), _converter(dtypes.float64)
+    long, int = _converter(dtypes.int64), _converter(dtypes.int32)
+    bool, byte = _converter(dtypes.bool), _converter(dtypes.uint8)
+
+    def new_zeros(self, *size: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Zeros of this tensor's dtype."""
+        return creating.zeros(*size, dtype=dtype or self.dtype, **options)
+
+    def new_ones(self, *size: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Ones of this tensor's dtype."""
+        return creating.ones(*size, dtype=dtype or self.dtype, **options)
+
+    # ---- Python's protocols
+
+    def __len__(self) -> Int:
+        if not self._array.ndim:
+            raise TypeError("a 0-d tensor has no length, and cannot be iterated. Use .item()")
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> Bool:
+        return Bool((self == value).any())
+
+    def __bool__(self) -> Bool:
+        return Bool(self.item())
+
+    def __float__(self) -> Float:
+        return Float(self.item())
+
+    def __int__(self) -> Int:
+        return Int(self.item())
+
+    def __index__(self) -> Int:
+        if self._array.dtype.kind == "f" or self._array.size != 1:
+            raise TypeError("only an integer tensor of one element can be used as an index")
+        return Int(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec or not self._array.ndim else str(self)
+
+    def __repr__(self) -> str:
+        note = "requires_grad=True" if self.is_leaf else f"grad_fn={self._node}"
+        return printing.describe(self._array, [note] if self._requires_grad else [])
+
+    def __array__(self, dtype: Any = None, copy: Bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __array_wrap__(self, array: Array, *_: Any) -> Tensor:
+        return creating.from_numpy(np.asarray(array))
+
+    def __deepcopy__(self, memo: dict[Int, Any]) -> Self:
+        if not self.is_leaf:
+            raise InputError("deepcopy: only a leaf tensor can be copied. Use .detach().clone()")
+        twin = memo[id(self)] = object.__new__(self.__class__)
+        wrap(copy.deepcopy(self._array, memo), copy.deepcopy(self._writes, memo), twin)
+        twin._requires_grad, twin._grad = self._requires_grad, copy.deepcopy(self._grad, memo)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return comparing.eq(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+
+    def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return comparing.ne(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+
+    # ---- The functions, as methods and operators
+
+    __getitem__ = indexing.get_item
+    __setitem__ = indexing.set_item
+
+    add = __add__ = pointwise.add
+    sub = __sub__ = pointwise.sub
+    mul = __mul__ = pointwise.mul
+    div = __truediv__ = pointwise.div
+    pow = __pow__ = pointwise.pow
+    remainder = __mod__ = pointwise.remainder
+    neg = __neg__ = pointwise.neg
+    abs = __abs__ = pointwise.abs
+    exp = pointwise.exp
+    log = pointwise.log
+    sqrt = pointwise.sqrt
+    sin = pointwise.sin
+    cos = pointwise.cos
+    erf = pointwise.erf
+    tanh = pointwise.tanh
+    sigmoid = pointwise.sigmoid
+    relu = pointwise.relu
+    clamp = pointwise.clamp
+    maximum = pointwise.maximum
+    minimum = pointwise.minimum
+    clone = pointwise.clone
+    contiguous = pointwise.contiguous
+
+    matmul = __matmul__ = products.matmul
+    mm = products.mm
+    bmm = products.bmm
+    dot = products.dot
+
+    __radd__ = _reflected(pointwise.add)
+    __rsub__ = _reflected(pointwise.sub)
+    __rmul__ = _reflected(pointwise.mul)
+    __rtruediv__ = _reflected(pointwise.div)
+    __rpow__ = _reflected(pointwise.pow)
+    __rmod__ = _reflected(pointwise.remainder)
+
+    eq = comparing.eq
+    ne = comparing.ne
+    gt = __gt__ = comparing.gt
+    ge = __ge__ = comparing.ge
+    lt = __lt__ = comparing.lt
+    le = __le__ = comparing.le
+    isnan = comparing.isnan
+    equal = comparing.equal
+    allclose = comparing.allclose
+    __and__ = __rand__ = comparing.bitwise_and
+    __or__ = __ror__ = comparing.bitwise_or
+    __xor__ = __rxor__ = comparing.bitwise_xor
+    __invert__ = comparing.bitwise_not
+
+    sum = reducing.sum
+    mean = reducing.mean
+    var = reducing.var
+    std = reducing.std
+    norm = reducing.norm
+    all = reducing.all
+    any = reducing.any
+    cumsum = reducing.cumsum
+    softmax = reducing.softmax
+    log_softmax = reducing.log_softmax
+    logsumexp = reducing.logsumexp
+
+    max = ranking.max
+    min = ranking.min
+    argmax = ranking.argmax
+    argmin = ranking.argmin
+    sort = ranking.sort
+    topk = ranking.topk
+
+    view = shaping.view
+    reshape = shaping.reshape
+    flatten = shaping.flatten
+    squeeze = shaping.squeeze
+    unsqueeze = shaping.unsqueeze
+    transpose = shaping.transpose
+    t = shaping.t
+    permute = shaping.permute
+    expand = shaping.expand
+    repeat = shaping.repeat
+    split = shaping.split
+    chunk = shaping.chunk
+    unbind = shaping.unbind
+    flip = shaping.flip
+    roll = shaping.roll
+
+    gather = indexing.gather
+    index_select = indexing.index_select
+    masked_fill = indexing.masked_fill
+    tril = indexing.tril
+    triu = indexing.triu
+    multinomial = sampling.multinomial
+
+    add_ = __iadd__ = in_place(pointwise.add)
+    sub_ = __isub__ = in_place(pointwise.sub)
+    mul_ = __imul__ = in_place(pointwise.mul)
+    div_ = __itruediv__ = in_place(pointwise.div)
+    pow_ = __ipow__ = in_place(pointwise.pow)
+    clamp_ = in_place(pointwise.clamp)
+    relu_ = in_place(pointwise.relu)
+    __iand__ = in_place(comparing.bitwise_and)
+    __ior__ = in_place(comparing.bitwise_or)
+    masked_fill_ = in_place(indexing.masked_fill)
+    squeeze_ = in_place_view(shaping.squeeze)
+    unsqueeze_ = in_place_view(shaping.unsqueeze)
+    scatter_ = indexing.scatter_
+    copy_ = writing.copy_
+    fill_ = writing.fill_
+    zero_ = writing.zero_
+    uniform_ = sampling.uniform_
+    normal_ = sampling.normal_
+
+    def __floordiv__(self, other: Any) -> Tensor:
+        return pointwise.div(self, other, rounding_mode="floor")
+
+    def __rfloordiv__(self, other: Any) -> Tensor:
+        return pointwise.div(other, self, rounding_mode="floor")
+
+    def __pos__(self) -> Self:
+        return self
+
+    @property
+    def T(self) -> Tensor:
+        """All axes in reverse order."""
+        return self.permute(*reversed(range(self.ndim)))
+
+    def view_as(self, other: Tensor) -> Tensor:
+        return self.view(other.shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        return self.expand(other.shape)
+
+    def where(self, condition: Tensor, other: Any) -> Tensor:
+        return pointwise.where(condition, self, other)
+
+
+TensorBase._public = Tensor
+_OPERANDS: Any = (Tensor, int, float, np.ndarray, np.number, np.bool_)
+
+
+def conversion_target(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, list[bool]]:
+    """Read the arguments of `to`: NumPy's dtype or None, and the flags given by position."""
+    flags = []
+    for arg in args:
+        if isinstance(arg, bool):
+            flags.append(arg)
+        elif isinstance(arg, Tensor):
+            dtype = arg.dtype
+        elif isinstance(arg, dtypes.dtype | type):
+            dtype = arg
+        elif arg is not None:
+            device = arg
+    devices.require_cpu(device)
+    return creating.kind_or(dtype, None), flags
+
+
+def _data_or_sizes(args: tuple[Any, ...], kind: Any, device: Any) -> Array:
+    devices.require_cpu(device)
+    if len(args) == 1 and not isinstance(args[0], int | float | np.number | Size):
+        return creating.to_array(args[0], kind)
+    return np.zeros(sizes(args) if args else 0, kind)
+
+
+class TensorType:
+    """Early PyTorch's `FloatTensor` and its kin: a constructor, and a token for `.type()`.
+
+    `LongTensor([5])` holds a 5, and `LongTensor(5)` has five elements.
+    """
+
+    all: list[TensorType] = []
+
+    def __init__(self, name: str, dtype: dtypes.dtype) -> None:
+        self.name, self.dtype = name, dtype
+        self.all.append(self)
+
+    def __call__(self, *args: Any, device: Any = None) -> Tensor:
+        return wrap(_data_or_sizes(args, self.dtype.dtype, device))
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, Tensor) and value.dtype is self.dtype
+
+    def __repr__(self) -> str:
+        return f"npseq.{self.name}"
+
+
+FloatTensor = TensorType("FloatTensor", dtypes.float32)
+DoubleTensor = TensorType("DoubleTensor", dtypes.float64)
+LongTensor = TensorType("LongTensor", dtypes.int64)
+IntTensor = TensorType("IntTensor", dtypes.int32)
+ByteTensor = TensorType("ByteTensor", dtypes.uint8)
+BoolTensor = TensorType("BoolTensor", dtypes.bool)
