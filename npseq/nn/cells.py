@@ -1,10 +1,11 @@
 """Recurrent cells: one step at a time, through the same scan as the layers."""
 
+import math
 from typing import Any
 
 from npseq.nn.recurrent_base import Recurrent, plain_cell
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
-from npseq.ops.recurrent.timeline import Timeline
+from npseq.ops.recurrent.timeline import rectangle
 from npseq.tensor import Tensor
 
 
@@ -31,7 +32,7 @@ class RNNCellBase(Recurrent):
         batch = self._check_input(input, (1, 2), "one time step")[:-1]
         shape = (*batch, self.hidden_size)
         states = self._initial_states(hx, shape, "(batch, hidden_size)")
-        _, *final = self._scan(input, states, self._names, Timeline([*batch] or [1]), 1, shape)
+        _, *final = self._scan(input, states, self._names, rectangle(1, math.prod(batch)), 1, shape)
         return final[0] if len(final) == 1 else tuple(final)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from npseq.nn.utils.rnn import PackedSequence, timeline_of
 from npseq.ops.operation import Shape
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
 from npseq.ops.recurrent.scan import Observer
-from npseq.ops.recurrent.timeline import Timeline
+from npseq.ops.recurrent.timeline import Timeline, rectangle
 from npseq.tensor import Tensor
 
 
@@ -75,7 +76,8 @@ class RNNBase(Recurrent):
             steps, *batch, _ = x._array.shape
             if steps == 0:
                 raise InputError(f"{type(self).__name__}: the input has no steps (shape {shape})")
-            y, final = self._run_layers(x, hx, Timeline((batch or [1]) * steps), tuple(batch), None)
+            timeline = rectangle(steps, math.prod(batch))
+            y, final = self._run_layers(x, hx, timeline, tuple(batch), None)
             y = y.transpose(0, 1) if swapped else y
         return y, final[0] if len(final) == 1 else tuple(final)
 

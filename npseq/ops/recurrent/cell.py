@@ -7,48 +7,19 @@ Symbols, in every cell's file:
     z           the gates before their nonlinearities:  z = W_ih x + b + W_hh a_prev
     da, dz      the loss's gradient with respect to a and z
 
-Within a step, a state is (directions, hidden, batch) and z is (gates, directions, hidden, batch).
-With the batch last, `W @ a` is at its fastest and each gate is contiguous. A cell treats the
-arrays elementwise, and so serves both directions with the same calls.
+Within a step, a state is (batch, directions, hidden) and z is (gates, batch, directions, hidden),
+so each gate is contiguous. A cell treats the arrays elementwise, and so serves both directions with
+the same calls.
 """
 
 from collections.abc import Callable
 from typing import ClassVar, TypeAlias
 
-import numpy as np
-
 from npseq.ops.operation import Array, Shape
+from npseq.ops.recurrent.weights import Weights
 
 Arrays: TypeAlias = tuple[Array, ...]
 StepBackward: TypeAlias = Callable[..., tuple[Arrays, Arrays]]
-
-
-class Weights:
-    """Recurrent weights (directions, gates · hidden, hidden), as products on a step's arrays."""
-
-    LONG_USE = 16  # backward steps after which a contiguous Wᵀ has paid for its copy
-
-    def __init__(self, W: Array) -> None:
-        self.W, self.transposed, self.uses = W, W.mT, 0
-        self.directions, rows, self.hidden = W.shape
-        self.gates = rows // self.hidden
-
-    def __getitem__(self, gates: slice) -> "Weights":
-        """The weights of a run of gates."""
-        start, stop, _ = gates.indices(self.gates)
-        return Weights(self.W[:, start * self.hidden : stop * self.hidden])
-
-    def times(self, a: Array) -> Array:
-        """W a,  from a state to the gates."""
-        z = self.W @ a
-        return z.reshape(self.directions, self.gates, self.hidden, a.shape[2]).swapaxes(0, 1)
-
-    def transposed_times(self, dz: Array) -> Array:
-        """Wᵀ dz,  from the gates back to a state."""
-        self.uses += 1
-        if self.uses == self.LONG_USE:
-            self.transposed = np.ascontiguousarray(self.transposed)
-        return self.transposed @ dz.swapaxes(0, 1).reshape(*self.W.shape[:2], dz.shape[3])
 
 
 class Cell:
@@ -78,7 +49,9 @@ class Cell:
     def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
         """From z = W_ih x + b and the previous state, give the next state and its backward.
 
-        z is the step's own: leave each gate's final value in it, for traces to read.
+        The state must not be changed, but z is the step's own: leave each gate's final value in
+        it, for traces to read.
+
         `backward(*dstate)` returns the previous state's gradients, and `(dz, *terms)`, where
         the terms are whatever else `parameter_gradients` needs from each step, shaped like z.
         It must change neither its arguments nor what forward saved.
@@ -88,10 +61,10 @@ class Cell:
     def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
         """dW_hh and the gradients of the extra parameters, for one direction.
 
-        Each argument is a matrix with one column for every step of every sequence, so
+        Each argument is a matrix with one row for every step of every sequence, so
         the sum over time  dW_hh = Σₜ dzₜ a_prevₜᵀ  is a single product.
         """
-        return (dz @ a_prev.T,)
+        return (dz.T @ a_prev,)
 
     def hidden_bias_gradient(self, db: Array, *terms: Array) -> Array:
         """db_hh, given db = Σ dz, the gradient of `input_bias`."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, sigmoid_
+from npseq.ops.kernels import ONE, sigmoid_, sum_rows
 from npseq.ops.operation import Array
 from npseq.ops.recurrent.cell import Arrays, Cell, StepBackward
 
@@ -28,7 +28,7 @@ class GRU(Cell):
 
     def __init__(self, W_hh: Array, b_hh: Array | None) -> None:
         super().__init__(W_hh, b_hh)
-        self.b_c = None if b_hh is None else b_hh[:, 2 * self.W.hidden :, None]
+        self.b_c = None if b_hh is None else b_hh[:, 2 * self.W.hidden :]
 
     @staticmethod
     def input_bias(b_ih: Array, b_hh: Array) -> Array:
@@ -64,9 +64,9 @@ class GRU(Cell):
         return (g + kept,), backward
 
     def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
-        (dh_c,) = terms
-        return (np.concatenate([dz[: -len(dh_c)] @ a_prev.T, dh_c @ a_prev.T]),)
+        (dh_c,), H = terms, self.W.hidden
+        return (np.concatenate([dz[:, :-H].T @ a_prev, dh_c.T @ a_prev]),)
 
     def hidden_bias_gradient(self, db: Array, *terms: Array) -> Array:
         (dh_c,) = terms
-        return np.concatenate([db[: -len(dh_c)], dh_c.sum(1)])
+        return np.concatenate([db[: -self.W.hidden], sum_rows(dh_c)])

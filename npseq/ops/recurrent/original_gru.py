@@ -84,5 +84,5 @@ class FullGRU(Cell):
         return (a_prev + change,), backward
 
     def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
-        (m,) = terms
-        return (np.concatenate([dz[: -len(m)] @ a_prev.T, dz[-len(m) :] @ m.T]),)
+        (m,), H = terms, self.W.hidden
+        return (np.concatenate([dz[:, :-H].T @ a_prev, dz[:, -H:].T @ m]),)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from npseq.ops.kernels import sum_rows
 from npseq.ops.operation import Array, Shape
 from npseq.ops.recurrent.cell import Arrays, StepBackward
 from npseq.ops.recurrent.lstm import LSTM
@@ -27,7 +28,7 @@ class PeepholeLSTM(LSTM):
 
     def __init__(self, W_hh: Array, b_hh: Array | None, weight_ch: Array) -> None:
         super().__init__(W_hh, b_hh)
-        self.p = weight_ch.reshape(len(weight_ch), 3, -1, 1).swapaxes(0, 1)
+        self.p = weight_ch.reshape(len(weight_ch), 3, -1).swapaxes(0, 1)[:, None]
 
     def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
         _, c_prev = state
@@ -44,4 +45,4 @@ class PeepholeLSTM(LSTM):
 
     def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
         (dp_by_step,) = terms
-        return dz @ a_prev.T, dp_by_step.sum(1)
+        return dz.T @ a_prev, sum_rows(dp_by_step)

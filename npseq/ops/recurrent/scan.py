@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from npseq.ops.kernels import as_matrix, flush_tiny_
+from npseq.ops.kernels import SMALL, as_matrix, flush_tiny_, sum_rows
 from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
 from npseq.ops.recurrent.cell import Arrays, Cell
 from npseq.ops.recurrent.timeline import Timeline
@@ -53,90 +53,90 @@ def scan(
     """
     shape, x = x.shape, as_matrix(x)
     initial, parameters = rest[: len(kind.states)], rest[len(kind.states) :]
-    each = len(parameters) // directions
-    W_ih, W_hh, b_ih, b_hh, *extra = [parameters[i::each] for i in range(each)]
+    W_ih, W_hh, b_ih, b_hh, *extra = zip(*_by_direction(parameters, directions))
     cell = kind(_together(W_hh), _together(b_hh), *map(_together, extra))
-    sizes, starts = timeline.sizes, timeline.starts
-    gates, hidden, batch = len(kind.gates), W_hh[0].shape[1], sizes[0]
+    N, D, G, H = len(x), directions, len(kind.gates), W_hh[0].shape[1]
+    batch = timeline.sizes[0]
+
+    def inward(state: Array | None) -> Array:
+        if state is None:
+            return np.zeros((batch, D, H), x.dtype)
+        return state.reshape(batch, 1, H) if D == 1 else state.reshape(D, batch, H).swapaxes(0, 1)
+
+    def outward(state: Array) -> Array:
+        return state.swapaxes(0, 1).copy().reshape(state_shape)
 
     # The input's share of every gate at every step, before the loop.
-    xs = [timeline.oriented(x, d) for d in range(directions)]
-    Z = np.empty((directions, gates * hidden, len(x)), x.dtype)
-    for d in range(directions):
-        _project(
-            W_ih[d], xs[d], None if b_ih[d] is None else kind.input_bias(b_ih[d], b_hh[d]), Z[d]
-        )
-    Z = Z.reshape(directions, gates, hidden, len(x)).swapaxes(0, 1)
+    xs, Z = timeline.readings(x, D), np.empty((G, N, D, H), x.dtype)
+    for d in range(D):
+        b = None if b_ih[d] is None else kind.input_bias(b_ih[d], b_hh[d])
+        _project(xs[d], W_ih[d], b, Z[:, :, d])
 
-    blank = (directions, hidden, batch)
-    state = tuple([_columns(s, blank, x.dtype) for s in initial])
-    final = [np.empty((directions, batch, hidden), x.dtype) for _ in state]
-    Y = np.empty((directions, len(x), hidden), x.dtype)
-    history, running = [], batch
-    for t, n in enumerate(sizes):
-        if n < running:  # some sequences have ended
-            for s, last in zip(state, final):
-                last[:, n:running] = s[..., n:].mT
-            state, running = tuple([s[..., :n] for s in state]), n
-        rows, a_prev = slice(starts[t], starts[t + 1]), state[0]
-        z = Z[..., rows].copy()
+    state = tuple(map(inward, initial))
+    outputs, history, ended = [], [], []
+    for t, (rows, n) in enumerate(timeline.steps):
+        if n < len(state[0]):  # some sequences have ended
+            ended.append([s[n:] for s in state])
+            state = tuple([s[:n] for s in state])
+        z, a_prev = Z[:, rows], state[0]
+        if z.size < SMALL:
+            z = z.copy()  # NumPy starts on a contiguous array in half the time
         state, step_backward = cell.step(z, state)
-        Y[:, rows] = state[0].mT
+        outputs.append(state[0])
         if needs_backward:
-            history.append((rows, a_prev, step_backward))
+            history.append((a_prev, step_backward))
         if observer:
             observer.forward(t, z, state)
-    for s, last in zip(state, final):
-        last[:, :running] = s.mT
+    final = map(np.concatenate, zip(state, *reversed(ended))) if ended else state
+    y = timeline.align_(np.concatenate(outputs)).reshape(*shape[:-1], D * H)
 
     def backward(dy: Array | None, *dfinal: Array | None) -> Gradients:
-        dlast = [_columns(ds, blank, x.dtype) for ds in dfinal]
-        dstate = [ds[..., : sizes[-1]] for ds in dlast]
         if dy is not None:
-            dy = dy.reshape(len(x), directions, hidden)
-            dY = _together([timeline.oriented(dy[:, d], d) for d in range(directions)]).mT
+            dy = timeline.align_(dy.reshape(N, D, H).copy()) if D > 1 else dy.reshape(N, D, H)
+        dlast = list(map(inward, dfinal))
+        dstate = [ds[: timeline.sizes[-1]] for ds in dlast]
         collected: list[Array] = []  # dz and the cell's other terms, for all rows
-        for t in reversed(range(len(sizes))):
-            rows, _, step_backward = history[t]
-            if (later := dstate[0].shape[2]) < sizes[t]:  # some sequences end here
-                dstate = [
-                    np.concatenate([ds, last[..., later : sizes[t]]], 2)
-                    for ds, last in zip(dstate, dlast)
-                ]
+        for t in reversed(range(len(history))):
+            (rows, n), (_, step_backward) = timeline.steps[t], history[t]
+            if n > (later := len(dstate[0])):  # some sequences end here
+                dstate = [np.concatenate([ds, last[later:n]]) for ds, last in zip(dstate, dlast)]
             if dy is not None:
-                dstate[0] = dstate[0] + dY[..., rows]
+                dstate[0] = dstate[0] + dy[rows]
             if observer:
                 observer.backward(t, tuple(dstate))
             (*dstate,), terms = step_backward(*dstate)
             if not collected:
-                shapes = [(directions, len(term), hidden, len(x)) for term in terms]
-                collected = [np.empty(shape, x.dtype).swapaxes(0, 1) for shape in shapes]
+                collected = [np.empty((D, N, len(v), H), x.dtype).swapaxes(0, 2) for v in terms]
             for whole, term in zip(collected, terms):
-                whole[..., rows] = term
-            if (len(sizes) - t) % FLUSH_EVERY == 0 and t > FLUSH_EVERY:
+                whole[:, rows] = term
+            if t % FLUSH_EVERY == 0 < t:
                 for ds in dstate:
                     flush_tiny_(ds)
 
-        A_prev = np.concatenate([a_prev for _, a_prev, _ in history], 2)
+        A_prev = np.concatenate([a_prev for a_prev, _ in history])
         dZ, dparameters = [], []
-        for d in range(directions):
-            dz, *others = [whole[:, d].reshape(len(whole) * hidden, len(x)) for whole in collected]
-            dW_hh, *dextra = cell.parameter_gradients(A_prev[d], dz, *others)
-            db = dz @ np.ones(len(x), x.dtype)
-            dparameters += [dz @ xs[d], dW_hh, db, cell.hidden_bias_gradient(db, *others), *dextra]
+        for d, terms in enumerate(zip(*[_matrices(whole) for whole in collected])):
+            dz, db = terms[0], sum_rows(terms[0])
+            dW_hh, *dextra = cell.parameter_gradients(A_prev[:, d], *terms)
+            db_hh = cell.hidden_bias_gradient(db, *terms[1:])
+            dparameters += [dz.T @ xs[d], dW_hh, db, db_hh, *dextra]
             dZ.append(dz)
 
         def dx() -> Array:
-            total = dZ[0].T @ W_ih[0]
-            for d in range(1, directions):
-                total += timeline.oriented(dZ[d].T @ W_ih[d], d)
+            total = dZ[0] @ W_ih[0]
+            if D > 1:
+                total += (dZ[1] @ W_ih[1]).take(timeline.mirror, 0)
             return total.reshape(shape)
 
-        return dx, *[ds.mT.reshape(state_shape) for ds in dstate], *dparameters
+        dinitial = [None if s is None else outward(ds) for s, ds in zip(initial, dstate)]
+        return dx, *dinitial, *dparameters
 
-    y = Y if directions == 1 else np.concatenate([Y[0], timeline.oriented(Y[1], 1)], 1)
-    y = y.reshape(*shape[:-1], directions * hidden)
-    return (y, *[last.reshape(state_shape) for last in final]), backward
+    return (y, *map(outward, final)), backward
+
+
+def _by_direction(parameters: Arrays, directions: int) -> list[Arrays]:
+    half = len(parameters) // 2
+    return [parameters] if directions == 1 else [parameters[:half], parameters[half:]]
 
 
 def _together(by_direction: Sequence[Array]) -> Array:
@@ -147,18 +147,19 @@ def _together(by_direction: Sequence[Array]) -> Array:
     return first[None] if len(by_direction) == 1 else np.array(by_direction)
 
 
-def _columns(state: Array | None, shape: tuple[int, int, int], dtype: np.dtype) -> Array:
-    """A state as a step holds it, with the batch last; zeros for None."""
-    if state is None:
-        return np.zeros(shape, dtype)
-    return state.reshape(shape[0], shape[2], shape[1]).mT.copy()
+def _matrices(collected: Array) -> Array:
+    """(blocks, rows, directions, hidden) as a matrix (rows, blocks · hidden) for each direction."""
+    blocks, rows, directions, hidden = collected.shape
+    return collected.swapaxes(0, 2).reshape(directions, rows, blocks * hidden)
 
 
-def _project(W: Array, x: Array, b: Array | None, out: Array) -> None:
-    """out = W xᵀ + b,  with a column for each row of x."""
-    if b is not None and len(x) > 4 * x.shape[1]:
+def _project(x: Array, W: Array, b: Array | None, out: Array) -> None:
+    """out[gate] = x Wᵀ + b,  for each gate's block of W and b."""
+    gates, rows, hidden = out.shape
+    if b is not None and rows > 2 * x.shape[1] and out.size > SMALL:
         # As the weight of an input that is always 1, the bias costs no pass of its own.
-        W, x, b = np.column_stack([W, b]), np.column_stack([x, np.ones(len(x), x.dtype)]), None
-    np.matmul(W, x.T, out=out)
+        x = np.concatenate([x, np.ones((rows, 1), x.dtype)], 1)
+        W, b = np.concatenate([W, b[:, None]], 1), None
+    np.matmul(x, W.reshape(gates, hidden, W.shape[1]).mT, out)
     if b is not None:
-        out += b[:, None]
+        out += b.reshape(gates, 1, hidden)

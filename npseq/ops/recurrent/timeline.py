@@ -1,6 +1,6 @@
 """Where each time step lies among the rows of a batch of sequences."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -18,6 +18,8 @@ class Timeline:
     def __init__(self, sizes: list[int]) -> None:
         self.sizes = sizes
         self.starts = list(accumulate(sizes, initial=0))
+        # For each step: its rows, and how many they are.
+        self.steps = [(slice(start, start + n), n) for start, n in zip(self.starts, sizes)]
 
     def steps_and_sequences(self) -> tuple[Array, Array]:
         """For each row, its time step and its sequence."""
@@ -35,6 +37,18 @@ class Timeline:
         lengths = np.bincount(sequence)
         return np.array(self.starts)[lengths[sequence] - 1 - t] + sequence
 
-    def oriented(self, rows: Array, direction: int) -> Array:
-        """The rows in the order that a direction reads them, or back from that order."""
-        return rows.take(self.mirror, 0) if direction else rows
+    def readings(self, x: Array, directions: int) -> list[Array]:
+        """The rows of x, in the order that each direction reads them."""
+        return [x] if directions == 1 else [x, x.take(self.mirror, 0)]
+
+    def align_(self, states: Array) -> Array:
+        """In (rows, directions, hidden), turn the reverse direction to time's order, or back."""
+        if states.shape[1] > 1:
+            states[:, 1] = states[self.mirror, 1]
+        return states
+
+
+@lru_cache(64)
+def rectangle(steps: int, batch: int) -> Timeline:
+    """The timeline of a batch whose sequences all have one length."""
+    return Timeline([batch] * steps)

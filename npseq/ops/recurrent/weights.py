@@ -1,0 +1,49 @@
+"""The recurrent weights, as the two products that a step needs."""
+
+import numpy as np
+
+from npseq.ops.operation import Array
+
+FEW_UNITS = 32  # up to this, a product's cost is the call and not the arithmetic
+LONG_USE = 12  # steps after which a contiguous copy of Wᵀ has paid for itself
+
+
+class Weights:
+    """W_hh of every direction, (directions, gates · hidden, hidden)."""
+
+    def __init__(self, W: Array) -> None:
+        self.by_direction, self.uses = W, 0
+        self.directions, rows, self.hidden = D, _, H = W.shape
+        self.gates = G = rows // H
+        if D == 1:
+            W = W[0]
+        elif H <= FEW_UNITS:  # one block-diagonal matrix serves both directions
+            blocks, W = W.reshape(D, G, H, H), np.zeros((G, D, H, D, H), W.dtype)
+            for d in range(D):
+                W[:, d, :, d] = blocks[d]
+            W = W.reshape(G * D * H, D * H)
+        self.W, self.transposed = W, W.mT
+
+    def __getitem__(self, gates: slice) -> "Weights":
+        """The weights of a run of gates."""
+        start, stop, _ = gates.indices(self.gates)
+        return Weights(self.by_direction[:, start * self.hidden : stop * self.hidden])
+
+    def times(self, a: Array) -> Array:
+        """W a,  from a state to the gates."""
+        n, D, H = a.shape
+        self.uses += 1
+        if self.uses == LONG_USE:
+            self.transposed = np.ascontiguousarray(self.transposed)
+        if self.W.ndim == 2:
+            z = a.reshape(n, D * H) @ self.transposed
+            return z.reshape(n, self.gates, D, H).swapaxes(0, 1)
+        z = a.swapaxes(0, 1) @ self.transposed
+        return z.reshape(D, n, self.gates, H).swapaxes(0, 2)
+
+    def transposed_times(self, dz: Array) -> Array:
+        """Wᵀ dz,  from the gates back to a state."""
+        G, n, D, H = dz.shape
+        if self.W.ndim == 2:
+            return (dz.swapaxes(0, 1).reshape(n, G * D * H) @ self.W).reshape(n, D, H)
+        return (dz.swapaxes(0, 2).reshape(D, n, G * H) @ self.W).swapaxes(0, 1)
