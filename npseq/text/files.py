@@ -1,9 +1,11 @@
 """Read plain text and CoNLL files. Every refusal is a ValueError that names the file and line."""
 
+import codecs
+import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from os import PathLike
-from pathlib import Path
 from typing import NamedTuple
 
 FilePath = str | PathLike[str]
@@ -20,31 +22,47 @@ def error_at(path: FilePath, line: int, problem: str) -> ValueError:
     return ValueError(f"{path}, line {line}: {problem}")
 
 
-def decode(data: bytes, encoding: str, path: FilePath, first_line: int = 1) -> str:
-    """Bytes as text, with no byte-order mark and with "\\n" for every line end."""
+def stream_lines(file: io.BufferedIOBase, encoding: str, name: FilePath) -> Iterator[list[str]]:
+    """The lines that have arrived, again and again, so that a pipe is answered as it fills.
+
+    Lines keep their end, which is always "\\n". A byte-order mark is dropped.
+    """
     advice = "name the file's encoding with --encoding, such as gbk, cp1252 or utf-16"
     try:
-        text = data.decode(encoding)
+        "a".encode(encoding)
     except LookupError:
         raise ValueError(f"{encoding!r} is not a text encoding; {advice}") from None
-    except UnicodeDecodeError as error:
-        line = first_line + _unify_line_ends(data[: error.start].decode(encoding)).count("\n")
-        problem = f"byte 0x{data[error.start]:02x} is not {encoding} text; {advice}"
-        raise error_at(path, line, problem) from None
-    text = _unify_line_ends(text.removeprefix("\ufeff"))
-    if "\0" in text:
-        line = first_line + text.count("\n", 0, text.index("\0"))
-        raise error_at(path, line, f"a zero byte is not {encoding} text; {advice}")
-    return text
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
 
+    done, unfinished, more = 0, [], True
+    while more:
+        data = file.read1(1 << 16)
+        more = bool(data)
+        try:
+            text = decoder.decode(data, final=not more)
+        except UnicodeError as error:
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            line = done + len((before + b".").splitlines())
+            raise error_at(name, line, f"this is not {encoding} text; {advice}") from None
+        if "\0" in text:
+            line = done + 1 + text.count("\n", 0, text.index("\0"))
+            raise error_at(name, line, f"a zero byte is not {encoding} text; {advice}")
 
-def _unify_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        unfinished.append(text)
+        if "\n" in text or not more:
+            # Not splitlines(), which also cuts at form feeds and other characters of plain text.
+            *lines, rest = "".join(unfinished).split("\n")
+            lines, unfinished = [line + "\n" for line in lines], [rest]
+            if rest and not more:
+                lines.append(rest)
+            yield [line.removeprefix("\ufeff") for line in lines]
+            done += len(lines)
 
 
 def read_text(path: FilePath, encoding: str = "utf-8") -> str:
     """The whole of a file that is not blank."""
-    text = decode(Path(path).read_bytes(), encoding, path)
+    with open(path, "rb") as file:
+        text = "".join(map("".join, stream_lines(file, encoding, path)))
     if not text.strip():
         raise error_at(path, 1, "the file is empty")
     return text
@@ -52,7 +70,6 @@ def read_text(path: FilePath, encoding: str = "utf-8") -> str:
 
 def read_lines(path: FilePath, encoding: str = "utf-8") -> list[tuple[int, str]]:
     """(line number, stripped line) for each line that is not blank."""
-    # Not splitlines(), which also cuts at form feeds and other characters that text may hold.
     lines = map(str.strip, read_text(path, encoding).split("\n"))
     return [(number, line) for number, line in enumerate(lines, 1) if line]
 

@@ -134,7 +134,7 @@ def test_json_numbers_and_booleans_are_labels(read):
         ('label,text\npos,"a,\nb\nc"\nneg,a,b', "line 5: expected 2 cells .* found 3"),
         ('label\ttext\npos\t"a" b\nneg\tc\td', "line 3: expected 2 cells"),
         ('label,text\npos,"a, b"\nneg,"c, d\npos,e', "line 3: a quoted cell is not closed"),
-        ("label,text\r\npos,a\r\nneg,我们".encode("gbk"), "line 3: byte 0xce .*--encoding"),
+        ("label,text\r\npos,a\r\nneg,我们".encode("gbk"), "line 3: this is not utf-8 .*--encoding"),
         ("label,text".encode("utf-16-le"), "line 1: a zero byte .*--encoding"),
         ('{"label": "a", "text": "b"}\n{"text": "c"}', "line 2: 'label' is missing"),
         ('{"label": ["a"], "text": "b"}', "line 1: expected text or a number for 'label'"),
