@@ -11,3 +11,7 @@ def manual_seed(seed: int) -> None:
 
 def manual_seed_all(seed: int) -> None:
     """The same as `manual_seed`."""
+
+
+def device_count() -> int:
+    return 0

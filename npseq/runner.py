@@ -25,6 +25,13 @@ _INNER_MODULES = {
     "torch.utils.data": "dataloader dataset sampler",
 }
 
+# Scripts set these or ask about them before they choose the CPU.
+_GPU_SETTINGS: dict[str, dict[str, object]] = {
+    "torch.backends": {},
+    "torch.backends.cudnn": {"enabled": False, "benchmark": False, "deterministic": False},
+    "torch.backends.mps": {"is_available": npseq.cuda.is_available},
+}
+
 
 def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> int:
     """Make this process the script's, and return its exit status. `sys.exit` passes through."""
@@ -67,6 +74,11 @@ def _stand_in_for_torch() -> None:
         for child in children.split():
             sys.modules[f"{parent}.{child}"] = holder
             vars(holder).setdefault(child, holder)
+    for name, members in _GPU_SETTINGS.items():
+        parent, _, child = name.rpartition(".")
+        sys.modules[name] = settings = ModuleType(name)
+        vars(settings).update(members)
+        setattr(sys.modules[parent], child, settings)
 
 
 def _report(error: BaseException) -> None:

@@ -48,6 +48,9 @@ class Size(tuple[int, ...]):
         item = tuple.__getitem__(self, i)
         return Size(item) if type(i) is slice else item
 
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple.__add__(self, other))
+
     def numel(self) -> int:
         return math.prod(self)
 
@@ -104,6 +107,8 @@ class Tensor(TensorBase):
 
     def numel(self) -> Int:
         return self._array.size
+
+    nelement = numel
 
     def is_contiguous(self) -> Bool:
         return self._array.flags.c_contiguous
@@ -274,6 +279,18 @@ class Tensor(TensorBase):
         """Ones of this tensor's dtype."""
         return creating.ones(*size, dtype=dtype or self.dtype, **options)
 
+    def new_full(self, size: Any, fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+        """`full`, in this tensor's dtype."""
+        return creating.full(size, fill_value, dtype=dtype or self.dtype, **options)
+
+    def new_tensor(self, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+        """`tensor`, in this tensor's dtype."""
+        return creating.tensor(data, dtype=dtype or self.dtype, **options)
+
+    def new(self, *args: Any, device: Any = None) -> Tensor:
+        """Early PyTorch's constructor from data or sizes, in this tensor's dtype."""
+        return wrap(_data_or_sizes(args, self._array.dtype, device))
+
     # ---- Python's protocols
 
     def __len__(self) -> Int:
@@ -342,6 +359,7 @@ class Tensor(TensorBase):
     div = __truediv__ = pointwise.div
     pow = __pow__ = pointwise.pow
     remainder = __mod__ = pointwise.remainder
+    __floordiv__ = pointwise.floor_divide
     neg = __neg__ = pointwise.neg
     abs = __abs__ = pointwise.abs
     exp = pointwise.exp
@@ -353,6 +371,7 @@ class Tensor(TensorBase):
     tanh = pointwise.tanh
     sigmoid = pointwise.sigmoid
     relu = pointwise.relu
+    round = pointwise.round
     clamp = pointwise.clamp
     maximum = pointwise.maximum
     minimum = pointwise.minimum
@@ -368,6 +387,7 @@ class Tensor(TensorBase):
     __rsub__ = _reflected(pointwise.sub)
     __rmul__ = _reflected(pointwise.mul)
     __rtruediv__ = _reflected(pointwise.div)
+    __rfloordiv__ = _reflected(pointwise.floor_divide)
     __rpow__ = _reflected(pointwise.pow)
     __rmod__ = _reflected(pointwise.remainder)
 
@@ -378,6 +398,7 @@ class Tensor(TensorBase):
     lt = __lt__ = comparing.lt
     le = __le__ = comparing.le
     isnan = comparing.isnan
+    nonzero = comparing.nonzero
     equal = comparing.equal
     allclose = comparing.allclose
     __and__ = __rand__ = comparing.bitwise_and
@@ -402,6 +423,7 @@ class Tensor(TensorBase):
     argmax = ranking.argmax
     argmin = ranking.argmin
     sort = ranking.sort
+    argsort = ranking.argsort
     topk = ranking.topk
 
     view = shaping.view
@@ -417,11 +439,15 @@ class Tensor(TensorBase):
     split = shaping.split
     chunk = shaping.chunk
     unbind = shaping.unbind
+    narrow = shaping.narrow
     flip = shaping.flip
     roll = shaping.roll
 
     gather = indexing.gather
     index_select = indexing.index_select
+    scatter = indexing.scatter
+    repeat_interleave = indexing.repeat_interleave
+    masked_select = indexing.masked_select
     masked_fill = indexing.masked_fill
     tril = indexing.tril
     triu = indexing.triu
@@ -433,10 +459,20 @@ class Tensor(TensorBase):
     div_ = __itruediv__ = in_place(pointwise.div)
     pow_ = __ipow__ = in_place(pointwise.pow)
     clamp_ = in_place(pointwise.clamp)
+    exp_ = in_place(pointwise.exp)
+    sqrt_ = in_place(pointwise.sqrt)
+    tanh_ = in_place(pointwise.tanh)
+    sigmoid_ = in_place(pointwise.sigmoid)
     relu_ = in_place(pointwise.relu)
+    __ifloordiv__ = in_place(pointwise.floor_divide)
+    __imod__ = in_place(pointwise.remainder)
+    __ixor__ = in_place(comparing.bitwise_xor)
     __iand__ = in_place(comparing.bitwise_and)
     __ior__ = in_place(comparing.bitwise_or)
     masked_fill_ = in_place(indexing.masked_fill)
+    tril_ = in_place(indexing.tril)
+    triu_ = in_place(indexing.triu)
+    transpose_ = in_place_view(shaping.transpose)
     squeeze_ = in_place_view(shaping.squeeze)
     unsqueeze_ = in_place_view(shaping.unsqueeze)
     scatter_ = indexing.scatter_
@@ -445,12 +481,6 @@ class Tensor(TensorBase):
     zero_ = writing.zero_
     uniform_ = sampling.uniform_
     normal_ = sampling.normal_
-
-    def __floordiv__(self, other: Any) -> Tensor:
-        return pointwise.div(self, other, rounding_mode="floor")
-
-    def __rfloordiv__(self, other: Any) -> Tensor:
-        return pointwise.div(other, self, rounding_mode="floor")
 
     def __pos__(self) -> Self:
         return self

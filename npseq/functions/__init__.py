@@ -1,6 +1,6 @@
 """The functions on tensors: each checks its arguments, and calls one operation or a few."""
 
-from npseq.functions.comparing import allclose, eq, equal, ge, gt, isnan, le, lt, ne
+from npseq.functions.comparing import allclose, eq, equal, ge, gt, isnan, le, lt, ne, nonzero
 from npseq.functions.creating import (
     arange,
     as_tensor,
@@ -10,6 +10,7 @@ from npseq.functions.creating import (
     from_numpy,
     full,
     full_like,
+    is_tensor,
     linspace,
     ones,
     ones_like,
@@ -17,7 +18,16 @@ from npseq.functions.creating import (
     zeros,
     zeros_like,
 )
-from npseq.functions.indexing import gather, index_select, masked_fill, tril, triu
+from npseq.functions.indexing import (
+    gather,
+    index_select,
+    masked_fill,
+    masked_select,
+    repeat_interleave,
+    scatter,
+    tril,
+    triu,
+)
 from npseq.functions.pointwise import (
     abs,
     add,
@@ -34,6 +44,7 @@ from npseq.functions.pointwise import (
     neg,
     pow,
     relu,
+    round,
     sigmoid,
     sin,
     sqrt,
@@ -42,7 +53,7 @@ from npseq.functions.pointwise import (
     where,
 )
 from npseq.functions.products import bmm, dot, einsum, matmul, mm
-from npseq.functions.ranking import argmax, argmin, max, min, sort, topk
+from npseq.functions.ranking import argmax, argmin, argsort, max, min, sort, topk
 from npseq.functions.reducing import (
     all,
     any,
@@ -73,6 +84,7 @@ from npseq.functions.shaping import (
     chunk,
     flatten,
     flip,
+    narrow,
     permute,
     reshape,
     roll,

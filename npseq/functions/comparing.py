@@ -10,7 +10,7 @@ import numpy as np
 from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import quiet
 from npseq.errors import InputError
-from npseq.functions.arguments import Operand, array_of, operand, public, same_dtype
+from npseq.functions.arguments import Operand, array_of, operand, promoted, public, same_dtype
 
 if TYPE_CHECKING:
     from npseq.tensor import Tensor
@@ -28,6 +28,8 @@ def without_gradient(name: str, function: Callable[..., Any], *values: Any) -> T
 
 def binary(name: str, ufunc: np.ufunc, doc: str) -> Callable[[Tensor, Operand], Tensor]:
     def function(input: Tensor, other: Operand) -> Tensor:
+        if isinstance(other, TensorBase) and array_of(name, input).dtype != other._array.dtype:
+            return without_gradient(name, ufunc, *promoted(name, input, other))
         return without_gradient(name, ufunc, input, other)
 
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
@@ -53,6 +55,15 @@ def bitwise_not(input: Tensor) -> Tensor:
 def isnan(input: Tensor) -> Tensor:
     """Which elements are NaN."""
     return without_gradient("isnan", np.isnan, input)
+
+
+@public
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The indices of the elements that are not 0: a row for each, or a tensor for each axis."""
+    x = array_of("nonzero", input)
+    if as_tuple:
+        return tuple(wrap(axis.copy()) for axis in np.atleast_1d(x).nonzero())
+    return wrap(np.argwhere(x).copy())
 
 
 def equal(input: Tensor, other: Tensor) -> bool:

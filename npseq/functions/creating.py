@@ -75,6 +75,10 @@ def tensor(
     return leaf(to_array(data, kind_or(dtype, None)), device, requires_grad)
 
 
+def is_tensor(obj: Any) -> bool:
+    return isinstance(obj, TensorBase)
+
+
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """The data as a tensor, without a copy where that can be."""
     require_cpu(device)

@@ -132,10 +132,19 @@ def scatter_(
     value: Any = None,
     reduce: Any = None,
 ) -> Tensor:
-    """For dim=1:  input[i, index[i, j]] = src[i, j],  where src may be a number."""
-    refuse_unsupported("scatter_", reduce=reduce is not None)
+    """For dim=1:  input[i, index[i, j]] = src[i, j],  where src may be a number.
+
+    With reduce="add" or "multiply", the number is added or multiplied in, once for each index.
+    """
     places = _checked_along_axis("scatter_", input, dim, index)
     src, shape = operand("scatter_", value if src is None else src), np.broadcast(*places).shape
+    if reduce is not None:
+        known = reduce in ("add", "multiply") and not isinstance(src, TensorBase)
+        refuse_unsupported("scatter_", reduce=not known)
+        hits = np.zeros_like(np.atleast_1d(input._array))
+        np.add.at(hits, places, 1)
+        counts = wrap(hits.reshape(input._array.shape))
+        return input.add_(counts * src) if reduce == "add" else input.mul_(src**counts)
     if isinstance(src, TensorBase):
         have = src._array.shape or (1,)
         if len(have) != len(shape) or any(map(operator.lt, have, shape)):
@@ -143,6 +152,11 @@ def scatter_(
         src = get_item(_with_an_axis(src), tuple(map(slice, shape)))  # type: ignore[arg-type]
     write(_with_an_axis(input), places, src)
     return input
+
+
+def scatter(input: Tensor, dim: int, index: Tensor, src: Any = None, **options: Any) -> Tensor:
+    """`scatter_`, into a copy."""
+    return scatter_(input.clone(), dim, index, src, **options)
 
 
 @public
@@ -154,6 +168,22 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     axis = axis_of("index_select", dim, len(shape))
     check_ids("index_select", "index", indices, shape[axis])
     return apply(indexing.take, input, (_ALL,) * axis + (np.array(indices, np.int64, ndmin=1),))
+
+
+@public
+def repeat_interleave(input: Tensor, repeats: int | Tensor, dim: int | None = None) -> Tensor:
+    """Repeat each slice along `dim`, or each element, as NumPy's `repeat` does."""
+    x, dim = (input.flatten(), 0) if dim is None else (input, dim)
+    return index_select(x, dim, wrap(np.arange(x.size(dim)).repeat(to_array(repeats))))
+
+
+@public
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """The elements where the mask is true, as a vector. The two broadcast."""
+    x, chosen = np.broadcast_arrays(
+        array_of("masked_select", input), mask_of("masked_select", mask)._array
+    )
+    return apply(indexing.take, input.expand(x.shape), (chosen.copy(),))
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from npseq.autograd.graph import wrap
+from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError
 from npseq.functions.arguments import Operand, all_promoted, array_of, floating, promoted, public
-from npseq.functions.comparing import without_gradient
+from npseq.functions.comparing import nonzero, without_gradient
 from npseq.ops import activations, arithmetic
 from npseq.ops.operation import Operation
 
@@ -43,15 +43,21 @@ neg = _unary("neg", arithmetic.neg, keeps_integers=True)
 
 
 @public
-def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
-    """input + alpha · other"""
+def add(input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Any = 1) -> Tensor:
+    """input + alpha · other. Early PyTorch wrote this add(input, alpha, other)."""
+    if scaled is not None:
+        other, alpha = scaled, other
     return apply(arithmetic.add, *promoted("add", input, other if alpha == 1 else other * alpha))
 
 
 @public
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """input − alpha · other"""
-    return apply(arithmetic.sub, *promoted("sub", input, other if alpha == 1 else other * alpha))
+    a, b = promoted("sub", input, other if alpha == 1 else other * alpha)
+    for x in (input, other):
+        if isinstance(x, TensorBase) and x._array.dtype.kind == "b":
+            raise InputError("sub: cannot subtract booleans. To invert a mask, write ~mask")
+    return apply(arithmetic.sub, a, b)
 
 
 @public
@@ -69,10 +75,23 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
         raise InputError(f"div: rounding_mode is None, 'floor' or 'trunc', got {rounding_mode!r}")
     a, b = promoted("div", input, other)
     quotient = without_gradient("div", _floored if rounding_mode == "floor" else _truncated, a, b)
-    if quotient._array.dtype.kind != "f":
-        return quotient
-    # A staircase has slope 0 in both operands, and `where` gives exactly that.
-    return apply(arithmetic.where, quotient, add(a, b), np.True_)
+    return _staircase(quotient, add(a, b)) if quotient.is_floating_point() else quotient
+
+
+def _staircase(steps: Tensor, source: Tensor) -> Tensor:
+    """`steps`, as a function of `source` whose slope is 0. `where` gives exactly that."""
+    return apply(arithmetic.where, steps, source, np.True_)
+
+
+@public
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """The nearest whole number; a half goes to the even one."""
+    return _staircase(without_gradient("round", np.round, input, decimals), input)
+
+
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """input // other"""
+    return div(input, other, rounding_mode="floor")
 
 
 def _floored(a: Any, b: Any) -> Any:
@@ -87,7 +106,7 @@ def _truncated(a: Any, b: Any) -> Any:
 
 def remainder(input: Operand, other: Operand) -> Tensor:
     """input % other, which is input − other · floor(input / other)."""
-    return sub(input, mul(other, div(input, other, rounding_mode="floor")))
+    return sub(input, mul(other, floor_divide(input, other)))
 
 
 @public
@@ -136,8 +155,7 @@ def mask_of(name: str, mask: Any) -> Tensor:
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """`input` where the condition holds, else `other`. Alone: the indices where it holds."""
     if input is None and other is None:
-        places = np.nonzero(np.atleast_1d(array_of("where", condition)))
-        return tuple(wrap(axis.copy()) for axis in places)
+        return nonzero(condition, as_tuple=True)
     return apply(arithmetic.where, *promoted("where", input, other), mask_of("where", condition))
 
 

@@ -91,6 +91,14 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool
 
 
 @public
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor:
+    """The indices of `sort`."""
+    return sort(input, dim, descending).indices
+
+
+@public
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Chosen:
     """(values, indices) of the k largest or smallest along `dim`, best first."""
     x = np.atleast_1d(array_of("topk", input))

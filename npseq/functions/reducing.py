@@ -24,7 +24,7 @@ from npseq.functions.creating import kind_or
 from npseq.functions.pointwise import abs
 from npseq.ops import reductions, shapes
 from npseq.ops import softmax as softmax_ops
-from npseq.ops.operation import Operation
+from npseq.ops.operation import Operation, Shape
 
 if TYPE_CHECKING:
     from npseq.tensor import Tensor
@@ -81,12 +81,20 @@ def norm(
     x = cast_to(input, kind_or(dtype, None))
     axes, p = axes_of("norm", dim, float_array_of("norm", x).ndim), 2 if p in ("fro", None) else p
     if p == "nuc":
-        raise InputError("norm: p must be a number or 'fro'; the nuclear norm is not supported")
+        return _nuclear_norm(x, axes, keepdim)
     if math.isinf(p := float(p)):
         return apply(reductions.peak, abs(x), axes, keepdim, p > 0)
     if p == 0:
         return sum(x != 0, axes, keepdim, dtype=x.dtype)
     return apply(reductions.norm, x, axes, keepdim, p)
+
+
+def _nuclear_norm(x: Tensor, axes: Shape, keepdim: bool) -> Tensor:
+    """For x = U S Vᵀ,  Σ S = Σ x · (U Vᵀ),  and U Vᵀ is also its gradient."""
+    if len(axes) != 2:
+        raise InputError(f"norm: p='nuc' needs exactly two dims, got {len(axes)}")
+    U, _, Vt = np.linalg.svd(np.moveaxis(x._array, axes, (-2, -1)), full_matrices=False)
+    return sum(x * wrap(np.moveaxis(U @ Vt, (-2, -1), axes)), axes, keepdim)
 
 
 def _truth(test: Any, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:

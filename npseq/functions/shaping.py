@@ -185,6 +185,15 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     return _pieces(input, axis, range(n))
 
 
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """The view of `length` slices along `dim`, from `start` on."""
+    axis, n = _axis_to_cut("narrow", input, dim)
+    first, length = sizes((start + n if start < 0 else start, length))
+    if not 0 <= first <= first + length <= n:
+        raise InputError(f"narrow: cannot take {length} from {start} on, of an axis of {n}")
+    return _pieces(input, axis, [slice(first, first + length)])[0]
+
+
 def flip(input: Tensor, *axes: Any, dims: Any = None) -> Tensor:
     """A copy, reversed along `dims`."""
     dims = sizes(axes if dims is None else (dims,))

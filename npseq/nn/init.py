@@ -10,12 +10,13 @@ import math
 import numpy as np
 
 from npseq.autograd.grad_mode import no_grad
+from npseq.errors import InputError, refuse_unsupported
 from npseq.functions import from_numpy
 from npseq.tensor import Tensor
 
 _LINEAR = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
-_GAINS = dict.fromkeys(_LINEAR, 1.0) | {
-    "sigmoid": 1.0,
+_GAINS = dict.fromkeys(_LINEAR, 1) | {
+    "sigmoid": 1,
     "tanh": 5 / 3,
     "relu": math.sqrt(2),
     "selu": 3 / 4,
@@ -32,7 +33,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
         return math.sqrt(2 / (1 + slope**2))
     if nonlinearity not in _GAINS:
         known = ", ".join([*_GAINS, "leaky_relu"])
-        raise ValueError(f"calculate_gain: nonlinearity is {nonlinearity!r}; choose from {known}")
+        raise InputError(f"calculate_gain: nonlinearity is {nonlinearity!r}; choose from {known}")
     return _GAINS[nonlinearity]
 
 
@@ -54,14 +55,16 @@ def ones_(tensor: Tensor) -> Tensor:
 
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: None = None) -> Tensor:
     """Draw from U(a, b)."""
+    refuse_unsupported("uniform_", generator=generator is not None)
     with no_grad():
-        return tensor.uniform_(a, b, generator=generator)
+        return tensor.uniform_(a, b)
 
 
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: None = None) -> Tensor:
     """Draw from N(mean, std²)."""
+    refuse_unsupported("normal_", generator=generator is not None)
     with no_grad():
-        return tensor.normal_(mean, std, generator=generator)
+        return tensor.normal_(mean, std)
 
 
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: None = None) -> Tensor:
@@ -119,7 +122,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: None = None) -> Tens
 def _fans(name: str, tensor: Tensor) -> tuple[int, int]:
     shape = tuple(tensor.shape)
     if len(shape) < 2:
-        raise ValueError(
+        raise InputError(
             f"{name}: expected a weight with at least 2 dimensions but got shape {shape}; "
             "for a bias use zeros_ or uniform_"
         )
@@ -130,5 +133,5 @@ def _fans(name: str, tensor: Tensor) -> tuple[int, int]:
 def _kaiming_std(name: str, tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
     fans = dict(zip(("fan_in", "fan_out"), _fans(name, tensor)))
     if mode.lower() not in fans:
-        raise ValueError(f"{name}: mode is {mode!r}; choose 'fan_in' or 'fan_out'")
+        raise InputError(f"{name}: mode is {mode!r}; choose 'fan_in' or 'fan_out'")
     return calculate_gain(nonlinearity, a) / math.sqrt(fans[mode.lower()])

@@ -62,12 +62,12 @@ class Module:
     _buffers: dict[str, Any]
     _modules: dict[str, Any]
     _unsaved: set[str]
-    _hooks: OrderedDict[int, tuple[Callable[..., Any], bool, bool]]
+    _forward_hooks: OrderedDict[int, tuple[Callable[..., Any], bool, bool]]
 
     def __init__(self) -> None:
         vars(self).update(
             training=True, _parameters={}, _buffers={}, _modules={}, _unsaved=set(),
-            _hooks=OrderedDict(),
+            _forward_hooks=OrderedDict(),
         )  # fmt: skip
 
     def _no_forward(self, *args: Any, **options: Any) -> Any:
@@ -76,7 +76,7 @@ class Module:
     forward = _no_forward
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
-        if not self._hooks:
+        if not self._forward_hooks:
             return self.forward(*args, **options)
         try:
             output = self.forward(*args, **options)
@@ -86,7 +86,7 @@ class Module:
         return self._run_hooks(args, options, output, failed=False)
 
     def _run_hooks(self, args: Any, options: Any, output: Any, failed: bool) -> Any:
-        for hook, with_options, always in list(self._hooks.values()):
+        for hook, with_options, always in list(self._forward_hooks.values()):
             if always or not failed:
                 answer = hook(self, args, *[options] * with_options, output)
                 output = output if answer is None else answer
@@ -101,9 +101,9 @@ class Module:
         always_call: bool = False,
     ) -> RemovableHandle:
         """Call hook(module, args, output) after each forward. What it returns replaces output."""
-        handle = RemovableHandle(self._hooks)
-        self._hooks[handle.id] = hook, with_kwargs, always_call
-        self._hooks.move_to_end(handle.id, last=not prepend)
+        handle = RemovableHandle(self._forward_hooks)
+        self._forward_hooks[handle.id] = hook, with_kwargs, always_call
+        self._forward_hooks.move_to_end(handle.id, last=not prepend)
         return handle
 
     # ---- Members
@@ -146,6 +146,10 @@ class Module:
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor that is not trained. If `persistent`, it is in `state_dict`."""
+        if name in vars(self).get("_parameters", ()):
+            raise KeyError(
+                f"{type(self).__name__}: `{name}` is already a parameter; `del` it first"
+            )
         self._register("_buffers", name, tensor, Tensor)
         (self._unsaved.discard if persistent else self._unsaved.add)(name)
 
@@ -174,8 +178,8 @@ class Module:
             if child is not None:
                 yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
 
-    def modules(self) -> Iterator[Module]:
-        return (module for _, module in self.named_modules())
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def _members(self, table: str, prefix: str, recurse: bool, once: bool) -> Iterator[Any]:
         modules = self.named_modules(None, prefix, once) if recurse else [(prefix, self)]
@@ -319,7 +323,7 @@ def _distinct(named: Iterator[tuple[str, Any]], once: bool) -> Iterator[tuple[st
 
 
 _COLLECTIONS = (list, tuple, dict, set)
-_TABLES = ("_parameters", "_buffers", "_modules", "_unsaved", "_hooks")
+_TABLES = ("_parameters", "_buffers", "_modules", "_unsaved", "_forward_hooks")
 
 
 def _refuse_strays(root: Module) -> None:

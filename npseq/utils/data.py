@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from npseq.errors import InputError, refuse_unsupported
 from npseq.functions import from_numpy, stack
 from npseq.ops import random
 from npseq.tensor import Tensor
@@ -39,7 +40,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
                 )
         shapes = [tuple(tensor.shape) for tensor in tensors]
         if () in shapes or len({shape[0] for shape in shapes}) > 1:
-            raise ValueError(
+            raise InputError(
                 f"TensorDataset: every tensor needs one row per sample, but the shapes are {shapes}"
             )
         self.tensors = tensors
@@ -69,7 +70,7 @@ class Subset(Dataset[Sample]):
 
 def random_split(dataset: Any, lengths: Sequence[float], generator: None = None) -> list[Subset]:
     """Deal the samples at random into parts. `lengths` are counts, or fractions that sum to 1."""
-    _refuse_generator("random_split", generator)
+    refuse_unsupported("random_split", generator=generator is not None)
     total = len(dataset)
     counts: list[Any] = list(lengths)
     if math.isclose(sum(lengths), 1) and all(0 <= share <= 1 for share in lengths):
@@ -77,7 +78,7 @@ def random_split(dataset: Any, lengths: Sequence[float], generator: None = None)
         for i in range(total - sum(counts)):  # what rounding left over goes round the parts
             counts[i % len(counts)] += 1
     if sum(counts) != total or any(count < 0 or count % 1 for count in counts):
-        raise ValueError(
+        raise InputError(
             f"random_split: lengths are {list(lengths)}, but they must be counts that sum to the "
             f"{total} samples of the data set, or fractions that sum to 1"
         )
@@ -119,12 +120,12 @@ class RandomSampler(Sampler[int]):
         num_samples: int | None = None,
         generator: None = None,
     ) -> None:
-        _refuse_generator("RandomSampler", generator)
+        refuse_unsupported("RandomSampler", generator=generator is not None)
         self.data_source = data_source
         self.replacement = replacement
         self._num_samples = num_samples
         if len(data_source) == 0:
-            raise ValueError("RandomSampler: the data set is empty, so there is nothing to shuffle")
+            raise InputError("RandomSampler: the data set is empty, so there is nothing to shuffle")
         _check_count("RandomSampler", "num_samples", self.num_samples)
 
     @property
@@ -235,18 +236,18 @@ class DataLoader(Generic[Sample]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        _refuse_generator("DataLoader", generator)
+        refuse_unsupported("DataLoader", generator=generator is not None)
         if sampler is not None and shuffle:
-            raise ValueError("DataLoader: sampler and shuffle both set the order; give only one")
+            raise InputError("DataLoader: sampler and shuffle both set the order; give only one")
         if batch_sampler is not None:
             if batch_size != 1 or shuffle or sampler is not None or drop_last:
-                raise ValueError(
+                raise InputError(
                     "DataLoader: batch_sampler makes the batches by itself; leave out batch_size, "
                     "shuffle, sampler and drop_last"
                 )
             batch_size = None
         elif batch_size is None and drop_last:
-            raise ValueError("DataLoader: drop_last needs a batch_size, but batch_size is None")
+            raise InputError("DataLoader: drop_last needs a batch_size, but batch_size is None")
         if sampler is None:
             sampler = RandomSampler(dataset) if shuffle else SequentialSampler(dataset)
         if batch_size is not None:
@@ -298,7 +299,7 @@ def _rebuild(sample: Any, fields: list[Any]) -> Any:
 def _check_alike(what: str, found: list[Any]) -> None:
     for other in found:
         if other != found[0]:
-            raise RuntimeError(
+            raise InputError(
                 f"DataLoader: the samples of a batch need one {what}, but got {found[0]} and "
                 f"{other}; pad them in a collate_fn, with nn.utils.rnn.pad_sequence"
             )
@@ -306,9 +307,4 @@ def _check_alike(what: str, found: list[Any]) -> None:
 
 def _check_count(owner: str, name: str, value: Any) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or operator.index(value) < 1:
-        raise ValueError(f"{owner}: {name} must be a positive integer, but is {value!r}")
-
-
-def _refuse_generator(owner: str, generator: None) -> None:
-    if generator is not None:
-        raise ValueError(f"{owner}: npseq has one generator; call npseq.manual_seed instead")
+        raise InputError(f"{owner}: {name} must be a positive integer, but is {value!r}")

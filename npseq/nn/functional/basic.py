@@ -117,6 +117,9 @@ def pad(
     y = input if counts else input.clone()
     for axis, before, after in zip(reversed(range(len(shape))), counts[::2], counts[1::2]):
         n, whole = shape[axis], (slice(None),) * axis
+        if mode == "circular" and min(before, after) < 0:  # what wraps round is what the cut leaves
+            y = y[(*whole, slice(max(-before, 0), n + min(after, 0)))]
+            n, before, after = y.shape[axis], max(before, 0), max(after, 0)
         too_wide = mode in ("reflect", "circular") and max(before, after) > n - (mode == "reflect")
         if n + before + after < 0 or too_wide:
             raise InputError(f"pad: cannot pad an axis of {n} by {before} and {after} ({mode})")

@@ -1,0 +1,58 @@
+"""Programs written for PyTorch, in the idioms of its tutorials, run unchanged."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.parity import pytorch
+from support.scripts import npseq_run
+
+HERE = Path(__file__).parent
+NOTES = HERE.parents[2] / "shared" / "notes" / "programs"
+PROGRAMS = ["word_language_model", "attention_decoder", "transformer_from_linear", "small_gpt"]
+
+
+def losses(output):
+    return [float(value) for value in re.findall(r"^loss (\S+)", output, re.MULTILINE)]
+
+
+def output_of(script, *args):
+    result = npseq_run(script, *args)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_learns_with_dropout_in_float32(name):
+    curve = losses(output_of(HERE / f"{name}.py"))
+    assert len(curve) == 50
+    assert np.mean(curve[-5:]) < 0.8 * curve[0]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_fifty_steps_give_pytorchs_losses(name, tmp_path, monkeypatch, capsys):
+    pytorch()
+    script, weights = str(HERE / f"{name}.py"), str(tmp_path / "start.safetensors")
+    output_of(script, "--steps", 0, "--double", "--save", weights)
+    args = ["--double", "--dropout", "0", "--load", weights]
+    ours = losses(output_of(script, *args))
+
+    monkeypatch.syspath_prepend(HERE)
+    monkeypatch.setattr(sys, "argv", [script, *args])
+    runpy.run_path(script, run_name="__main__")
+    assert len(ours) == 50
+    np.testing.assert_allclose(ours, losses(capsys.readouterr().out), rtol=0, atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not NOTES.is_dir(), reason="the notes' programs are not beside the project")
+@pytest.mark.parametrize("name", ["textrnn", "textcnn", "textlstm", "bilstm"])
+def test_the_notes_programs(name):
+    """They set no seed, so this asks only for what every run gives."""
+    reports = re.findall(r"Epoch:? (\d+) \w+ ?= +(\S+)", output_of(NOTES / f"{name}.py"))
+    assert reports[-1][0] == "5000"
+    final = np.mean([float(loss) for epoch, loss in reports if epoch == "5000"])
+    assert final < (2.9 if name == "bilstm" else 0.05)  # guessing among 19 words costs 2.94
