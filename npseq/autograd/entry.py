@@ -125,5 +125,5 @@ def _gradients(
     name: str, roots: list[tuple[Any, Array]], inputs: list[Tensor], retain_graph: bool | None
 ) -> list[Array | None]:
     places = [_place(name, tensor) for tensor in inputs]
-    found = {id(place): gradient for place, gradient in walk(roots, bool(retain_graph), places)}
-    return [found.get(id(place)) for place in places]
+    found = dict(walk(roots, bool(retain_graph), set(places)))
+    return [found.get(place) for place in places]

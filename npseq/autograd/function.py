@@ -9,7 +9,7 @@ import numpy as np
 from npseq.autograd import anomaly
 from npseq.autograd.grad_mode import mode, no_grad
 from npseq.autograd.graph import Node, TensorBase, set_history, wrap
-from npseq.autograd.record import record
+from npseq.autograd.record import unwrap
 from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
 from npseq.ops.operation import Array, Gradients, Operation
@@ -70,7 +70,8 @@ class Function:
         ys = tuple(y._array if isinstance(y, TensorBase) else None for y in results)
         op = Operation(cls.forward, "", "dense", saves=True)
         op.name = cls.__name__
-        node = record(op, _backward_rule(cls, ctx, args, ys), args) if mode.recording else None
+        _, inputs = unwrap(args)
+        node = Node(op, _backward_rule(cls, ctx, args, ys), inputs, []) if inputs else None
         if mode.checking:
             arrays = [arg._array for arg in args if isinstance(arg, TensorBase)]
             anomaly.check_forward(op, node, arrays, ys)

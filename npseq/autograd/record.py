@@ -14,7 +14,7 @@ from npseq.autograd.grad_mode import mode
 from npseq.autograd.graph import Node, TensorBase, set_history, wrap
 from npseq.errors import InputError
 from npseq.ops.indexing import take
-from npseq.ops.operation import Array, Backward, Index, Operation
+from npseq.ops.operation import Array, Index, Operation
 
 if TYPE_CHECKING:
     from npseq.tensor import Tensor
@@ -27,46 +27,54 @@ quiet.run(np.seterr, all="ignore")
 
 def apply(op: Operation, *args: Any, **options: Any) -> Any:
     """Run `op` on the arrays of the tensors among `args`, and return a tensor for each result."""
-    arrays = [arg._array if isinstance(arg, TensorBase) else arg for arg in args]
+    arrays, inputs = unwrap(args)
     try:
         y, backward = quiet.copy().run(op.forward, *arrays, **options)
     except ValueError as error:
         shapes = " and ".join(str(a.shape) for a in arrays if type(a) is ndarray)
         raise InputError(f"{op.name}: cannot work on {shapes}: {error}") from None
-    node = record(op, backward, args) if mode.recording else None
+    node = None
+    if inputs:
+        node = Node(op, backward, inputs, _guards(op, args, inputs) if op.reads_arguments else [])
     if mode.checking:
         anomaly.check_forward(op, node, arrays, y)
     if type(y) is tuple:
-        return _results(op, node, y)
+        if node is not None:
+            node.results = len(y)
+        return [_result(op, node, part, slot) for slot, part in enumerate(y)]
     result = _result(op, node, y)
-    if op.is_view and np.may_share_memory(y, arrays[0]):
+    if op.is_view and (y.base is arrays[0] or np.may_share_memory(y, arrays[0])):
         source = args[0]
         result._base = base = source if source._base is None else source._base
         result._writes, result._base_node = base._writes, base._node
     return result
 
 
-def record(op: Operation, backward: Backward, args: Sequence[Any]) -> Node | None:
-    """The node for this use of `op`, or None if no argument needs a gradient."""
-    inputs: list[Any] = []
-    wanted = False
+def unwrap(args: Sequence[Any]) -> tuple[list[Any], list[Any] | None]:
+    """The arguments as arrays, and where each one's gradient goes: None if nothing is recorded."""
+    arrays, inputs, recording, i = [*args], None, mode.recording, 0
     for arg in args:
         if isinstance(arg, TensorBase):
-            if arg._base is not None:
-                follow_base(arg)
-            if arg._requires_grad:
-                inputs.append(arg._node or arg)
-                wanted = True
-                continue
-        inputs.append(None)
-    if not wanted:
-        return None
+            arrays[i] = arg._array
+            if recording:
+                if arg._base is not None:
+                    follow_base(arg)
+                if arg._requires_grad:
+                    inputs = inputs or [None] * len(args)
+                    inputs[i] = arg._node or arg
+        i += 1  # noqa: SIM113 (this is the hottest loop, and `enumerate` costs more)
+    return arrays, inputs
+
+
+def _guards(op: Operation, args: Sequence[Any], inputs: list[Any]) -> list[tuple[list[int], int]]:
+    """The write counter of each tensor that a wanted gradient reads, and its value now."""
     if op.reads_all:
-        read = args
-    else:
-        read = op.reads and [args[i] for i, by in op.reads if by is None or inputs[by] is not None]
-    guards = [(t._writes, t._writes[0]) for t in read if isinstance(t, TensorBase)] if read else []
-    return Node(op, backward, inputs, guards)
+        return [(t._writes, t._writes[0]) for t in args if isinstance(t, TensorBase)]
+    guards = []
+    for i, reader in op.reads:
+        if isinstance(t := args[i], TensorBase) and (reader is None or inputs[reader] is not None):
+            guards.append((t._writes, t._writes[0]))
+    return guards
 
 
 def _result(op: Operation, node: Node | None, y: Array, slot: int | None = None) -> Tensor:
@@ -75,21 +83,15 @@ def _result(op: Operation, node: Node | None, y: Array, slot: int | None = None)
     elif not (op.any_layout or y.flags.c_contiguous):
         y = y.copy()
     result = wrap(y)
-    if node is not None and y.dtype.kind == "f":
+    if node is not None and (dtype := y.dtype).kind == "f":
         if op.reads_result:
             node.guards.append((result._writes, 0))
         if slot is not None:
             node = Node(op, None, [node], [])
             node.slot = slot
-        node.shape, node.dtype = y.shape, y.dtype
+        node.shape, node.dtype = y.shape, dtype
         result._node, result._requires_grad = node, True
     return result
-
-
-def _results(op: Operation, node: Node | None, ys: tuple[Array, ...]) -> list[Tensor]:
-    if node is not None:
-        node.results = len(ys)
-    return [_result(op, node, y, slot) for slot, y in enumerate(ys)]
 
 
 def follow_base(view: Any) -> None:
@@ -100,9 +102,10 @@ def follow_base(view: Any) -> None:
     if base is None or base._node is view._base_node:
         return
     view._base_node = base._node
-    _, backward = take(base._array, places_in_base(view))
-    node = record(take, backward, (base,))
-    if node is not None:
+    node = None
+    if base._requires_grad:
+        _, backward = take(base._array, places_in_base(view))
+        node = Node(take, backward, [base._node or base], [])
         node.shape, node.dtype = view._array.shape, view._array.dtype
     set_history(view, node)
 

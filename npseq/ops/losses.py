@@ -1,13 +1,16 @@
 """Losses. The class losses take one row for each sample, and reduce inside the one operation."""
 
+from typing import Any
+
 import numpy as np
 
-from npseq.ops.kernels import ONE, max_along, sigmoid_, sum_along
+from npseq.ops.kernels import max_along, sigmoid_
 from npseq.ops.operation import Array, Backward, Gradients, Scatter, operation
+from npseq.ops.softmax import exp_sum
 
 
 class _Samples:
-    """The rows that a class loss counts, with their targets t and weights w[t]."""
+    """The rows that a class loss counts, with their targets t and weights w[t] (or None)."""
 
     def __init__(
         self, x: Array, target: Array, weight: Array | None, rows: Array | None, reduction: str
@@ -15,10 +18,13 @@ class _Samples:
         self.size, self.reduction = len(x), reduction
         self.rows = np.arange(len(x)) if rows is None else rows
         self.t = target if rows is None else target[rows]
-        self.w = np.array(1, x.dtype) if weight is None else weight[self.t]
-        count = len(self.t) if weight is None else float(self.w.sum())
+        self.w = None if weight is None else weight[self.t]
+        count = len(self.t) if self.w is None else float(self.w.sum())
         # When nothing counts, the mean is 0 and not 0/0: a batch of padding teaches nothing.
         self.divisor = (count or 1) if reduction == "mean" else 1
+
+    def weighted(self, values: Any) -> Any:
+        return values if self.w is None else self.w * values
 
     def reduce(self, losses: Array) -> Array:
         if self.reduction != "none":
@@ -27,9 +33,9 @@ class _Samples:
         y[self.rows] = losses
         return y
 
-    def spread(self, dy: Array) -> Array:
-        """The backward of `reduce`: the gradient of each counted row's loss."""
-        return dy[self.rows] if self.reduction == "none" else dy / self.divisor
+    def spread(self, dy: Array) -> Any:
+        """The backward of `reduce`: the gradient of each counted row's loss, or one for all."""
+        return dy[self.rows] if self.reduction == "none" else dy.item() / self.divisor
 
 
 @operation(reads="target weight")
@@ -41,9 +47,10 @@ def nll_loss(
     picked = samples.rows, samples.t
 
     def backward(dy: Array) -> Gradients:
-        return (Scatter(picked, np.full(len(samples.t), -samples.w * samples.spread(dy))),)
+        dx = np.full(len(samples.t), -samples.weighted(samples.spread(dy)), dy.dtype)
+        return (Scatter(picked, dx),)
 
-    return samples.reduce(-samples.w * x[picked]), backward
+    return samples.reduce(-samples.weighted(x[picked])), backward
 
 
 @operation(reads="target weight")
@@ -59,34 +66,37 @@ def cross_entropy(
     """
     samples, shape = _Samples(x, target, weight, rows, reduction), x.shape
     if rows is None:
-        z = x - max_along(x, 1)
+        z, picked = x - max_along(x, 1), (samples.rows, samples.t)
     else:
-        z = x.take(rows, 0)
+        z, picked = x.take(rows, 0), (np.arange(len(rows)), samples.t)
         z -= max_along(z, 1)
-    picked = samples.rows if rows is None else np.arange(len(z)), samples.t
-
-    # With  log p = z − log Σ exp z,  the loss is  Σ q · log Σ exp z − Σ q · z.
-    q_target = q_sum = samples.w * (1 - eps) if eps else samples.w
-    q_z = q_target * z[picked]
-    if eps:
-        q_all = (np.ones(shape[1], x.dtype) if weight is None else weight) * (eps / shape[1])
-        q_sum, q_z = q_sum + q_all.sum(), q_z + z @ q_all
+    z_target = z[picked]
+    if eps:  # the part of q that is spread over all the classes
+        q_even = (np.ones(shape[1], x.dtype) if weight is None else weight) * (eps / shape[1])
+        z_even = z @ q_even
     e = np.exp(z, z)
-    e_sum = np.maximum(sum_along(e, 1)[:, 0], ONE)  # below 1 only if every class is banned
+    e_sum = exp_sum(e, 1)[:, 0]
+    log_sum = np.log(e_sum)  # log p = z − log_sum
+    losses = samples.weighted(log_sum - z_target)
+    if eps:
+        losses = (1 - eps) * losses + (q_even.sum() * log_sum - z_even)
 
     def backward(dy: Array) -> Gradients:
         dl = samples.spread(dy)
-        dx = e * (dl * q_sum / e_sum)[:, None]
-        dx[picked] -= dl * q_target
+        on_target = on_all = samples.weighted(dl * (1 - eps))  # dℓ · q[t], and dℓ · Σ q
         if eps:
-            dx -= dl[..., None] * q_all
+            on_all = on_target + dl * q_even.sum()
+        dx = e * (on_all / e_sum)[:, None]
+        dx[picked] -= on_target
+        if eps:
+            dx -= np.asarray(dl, dx.dtype)[..., None] * q_even
         if rows is None:
             return (dx,)
         padded = np.zeros(shape, dx.dtype)
         padded[rows] = dx
         return (padded,)
 
-    return samples.reduce(q_sum * np.log(e_sum) - q_z), backward
+    return samples.reduce(losses), backward
 
 
 @operation(reads="p t")

@@ -64,6 +64,7 @@ class Operation:
             for name in names.split()
             if name not in ("y", "*")
         ]
+        self.reads_arguments = self.reads_all or bool(self.reads)
 
     def __call__(self, *args: Any, **options: Any) -> tuple[Any, Backward]:
         return self.forward(*args, **options)

@@ -5,7 +5,8 @@ import numpy as np
 from npseq.ops.operation import Array
 
 FEW_UNITS = 32  # up to this, a product's cost is the call and not the arithmetic
-LONG_USE = 12  # steps after which a contiguous copy of Wᵀ has paid for itself
+SMALL_MATRIX = 16384  # elements
+LONG_USE = 12  # backward steps after which a contiguous copy of Wᵀ has paid for itself
 
 
 class Weights:
@@ -32,18 +33,26 @@ class Weights:
     def times(self, a: Array) -> Array:
         """W a,  from a state to the gates."""
         n, D, H = a.shape
-        self.uses += 1
-        if self.uses == LONG_USE:
-            self.transposed = np.ascontiguousarray(self.transposed)
         if self.W.ndim == 2:
-            z = a.reshape(n, D * H) @ self.transposed
-            return z.reshape(n, self.gates, D, H).swapaxes(0, 1)
-        z = a.swapaxes(0, 1) @ self.transposed
-        return z.reshape(D, n, self.gates, H).swapaxes(0, 2)
+            return _each_row(self.W, a.reshape(n, D * H)).reshape(n, self.gates, D, H).swapaxes(0, 1)
+        return _each_row(self.W, a.swapaxes(0, 1)).reshape(D, n, self.gates, H).swapaxes(0, 2)
 
     def transposed_times(self, dz: Array) -> Array:
         """Wᵀ dz,  from the gates back to a state."""
         G, n, D, H = dz.shape
+        self.uses += 1
+        if self.uses == LONG_USE:
+            self.transposed = np.ascontiguousarray(self.transposed)
         if self.W.ndim == 2:
-            return (dz.swapaxes(0, 1).reshape(n, G * D * H) @ self.W).reshape(n, D, H)
-        return (dz.swapaxes(0, 2).reshape(D, n, G * H) @ self.W).swapaxes(0, 1)
+            rows = dz.swapaxes(0, 1).reshape(n, G * D * H)
+            return _each_row(self.transposed, rows).reshape(n, D, H)
+        return _each_row(self.transposed, dz.swapaxes(0, 2).reshape(D, n, G * H)).swapaxes(0, 1)
+
+
+def _each_row(W: Array, rows: Array) -> Array:
+    """rows @ Wᵀ,  in whichever form BLAS is quickest at for these sizes."""
+    if rows.ndim == 2 and (W.size <= SMALL_MATRIX or len(rows) == 1):
+        return rows.dot(W.T)
+    if rows.shape[-2] <= 3:  # a matrix product would first repack all of W, for these few rows
+        return (W[..., None, :, :] @ rows[..., None])[..., 0]
+    return (W @ rows.mT).mT
