@@ -1,7 +1,10 @@
 """npseq: sequence models in NumPy, with PyTorch's API and every derivative written out."""
 
 import importlib
+from math import inf, nan, pi
 from typing import TYPE_CHECKING, Any
+
+from numpy import finfo
 
 # isort: off
 # The module `tensor` comes first, so that the function of that name takes its place below.

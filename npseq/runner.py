@@ -107,8 +107,11 @@ def _missing_name(error: BaseException) -> str | None:
     elif isinstance(error, AttributeError):
         if isinstance(error.obj, ModuleType):
             name = f"{error.obj.__name__}.{error.name}"
-        elif isinstance(error.obj, npseq.Tensor) or error.obj is npseq.Tensor:
-            name = f"torch.Tensor.{error.name}"
+        else:
+            kind = error.obj if isinstance(error.obj, type) else type(error.obj)
+            for holder in ("torch", "torch.nn", "torch.optim", "torch.utils.data"):
+                if vars(sys.modules[holder]).get(kind.__name__) is kind:
+                    return f"{holder}.{kind.__name__}.{error.name}"
     name = _torch_name(name)
     return name if name.startswith("torch.") else None
 

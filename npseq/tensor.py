@@ -13,7 +13,7 @@ import numpy as np
 
 from npseq import devices, dtypes, printing
 from npseq.autograd import entry
-from npseq.autograd.graph import Node, TensorBase, wrap
+from npseq.autograd.graph import Node, TensorBase, set_history, wrap
 from npseq.autograd.record import follow_base
 from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
@@ -73,7 +73,7 @@ def _converter(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
 class Tensor(TensorBase):
     """An n-dimensional array that records what is done to it, so that gradients can flow back.
 
-    `Tensor(data)` is float32 whatever the data, and `Tensor(2, 3)` takes sizes; `npseq.tensor` is
+    `Tensor(data)` makes float32 of lists and arrays, and `Tensor(2, 3)` takes sizes; `npseq.tensor` is
     the usual way to make one.
     """
 
@@ -81,7 +81,12 @@ class Tensor(TensorBase):
     __array_priority__ = 1000  # so that `array * tensor` is ours to answer, and keeps the graph
 
     def __init__(self, *args: Any, device: Any = None) -> None:
-        wrap(_data_or_sizes(args, np.float32, device), into=self)
+        kind = args[0]._array.dtype if args and isinstance(args[0], Tensor) else np.float32
+        made = _construct(args, kind, device)
+        wrap(made._array, made._writes, self)
+        if made._base is not None:
+            self._base, self._base_node = made._base, made._base_node
+            set_history(self, made._node)
 
     # ---- Shape and type
 
@@ -105,10 +110,7 @@ class Tensor(TensorBase):
     def dim(self) -> Int:
         return self._array.ndim
 
-    def numel(self) -> Int:
-        return self._array.size
-
-    nelement = numel
+    numel = nelement = shaping.numel
 
     def is_contiguous(self) -> Bool:
         return self._array.flags.c_contiguous
@@ -289,7 +291,7 @@ class Tensor(TensorBase):
 
     def new(self, *args: Any, device: Any = None) -> Tensor:
         """Early PyTorch's constructor from data or sizes, in this tensor's dtype."""
-        return wrap(_data_or_sizes(args, self._array.dtype, device))
+        return _construct(args, self._array.dtype, device)
 
     # ---- Python's protocols
 
@@ -520,11 +522,16 @@ def conversion_target(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[A
     return creating.kind_or(dtype, None), flags
 
 
-def _data_or_sizes(args: tuple[Any, ...], kind: Any, device: Any) -> Array:
+def _construct(args: tuple[Any, ...], kind: Any, device: Any) -> Tensor:
+    """From sizes or from data. A tensor or an array of the right type shares its memory."""
     devices.require_cpu(device)
-    if len(args) == 1 and not isinstance(args[0], int | float | np.number | Size):
-        return creating.to_array(args[0], kind)
-    return np.zeros(sizes(args) if args else 0, kind)
+    if len(args) != 1 or isinstance(data := args[0], int | float | np.number | Size):
+        return wrap(np.zeros(sizes(args) if args else 0, kind))
+    if isinstance(data, Tensor):
+        return cast_to(data, kind)[...]
+    if isinstance(data, np.ndarray) and data.dtype == kind and data.flags.c_contiguous:
+        return creating.from_numpy(data)
+    return wrap(creating.to_array(data, kind))
 
 
 class TensorType:
@@ -540,7 +547,7 @@ class TensorType:
         self.all.append(self)
 
     def __call__(self, *args: Any, device: Any = None) -> Tensor:
-        return wrap(_data_or_sizes(args, self.dtype.dtype, device))
+        return _construct(args, self.dtype.dtype, device)
 
     def __instancecheck__(self, value: Any) -> bool:
         return isinstance(value, Tensor) and value.dtype is self.dtype

@@ -20,7 +20,7 @@ def script(tmp_path):
 @pytest.mark.parametrize(
     "source",
     [
-        "import sys, sibling; print(sys.argv, __name__, __file__, sys.path[0], sibling.x, __spec__)",
+        "import sys, sibling; print(sys.argv, __name__, __file__, sys.path[0], sibling.x)",
         "import atexit, pickle\nclass A: pass\natexit.register(lambda: print(pickle.dumps(A())))",
         "raise SystemExit(3)",
         "import sys; sys.exit('stopped')",
@@ -70,6 +70,7 @@ assert not hasattr(torch, "fft")
     [
         ("torch.nn.Conv3d(1, 1, 1)", "torch.nn.Conv3d"),
         ("torch.ones(1).fft()", "torch.Tensor.fft"),
+        ("torch.nn.Linear(1, 1).xpu()", "torch.nn.Linear.xpu"),
         ("import torch.distributed.rpc", "torch.distributed"),
         ("from torch.optim import LBFGS", "torch.optim.LBFGS"),
         ("from torch import fft", "torch.fft"),

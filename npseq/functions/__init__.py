@@ -85,6 +85,7 @@ from npseq.functions.shaping import (
     flatten,
     flip,
     narrow,
+    numel,
     permute,
     reshape,
     roll,

@@ -117,9 +117,13 @@ def all_promoted(name: str, values: Sequence[Any], to_float: bool = False) -> li
 
 def sizes(args: tuple[Any, ...]) -> Shape:
     """Integers given one by one or as one sequence: f(2, 3), f((2, 3)) or f([2, 3])."""
-    if len(args) == 1 and isinstance(args[0], tuple | list):
-        return tuple(map(operator.index, args[0]))
-    return tuple(map(operator.index, args))
+    given = args[0] if len(args) == 1 and isinstance(args[0], (tuple, list)) else args
+    try:
+        return tuple(map(operator.index, given))
+    except TypeError:
+        raise TypeError(
+            f"sizes and dims must be integers, got {tuple(given)}. Divide with //, or use int()"
+        ) from None
 
 
 def axis_of(name: str, dim: int, ndim: int) -> int:

@@ -63,8 +63,14 @@ def to_array(data: Any, kind: Any = None) -> Array:
     if kind is None and array.dtype == np.float64:
         wide = any(isinstance(k, np.dtype) and k == np.float64 for k in kinds)
         kind = np.float64 if wide else np.float32
+    if kind is None or kind == array.dtype:
+        return array
+    if np.dtype(kind).kind in "iu" and array.size and kinds <= {float, int, bool}:
+        limits = np.iinfo(kind)
+        if not limits.min <= array.min().item() <= array.max().item() <= limits.max:
+            raise InputError(f"tensor: {limits.dtype} cannot hold {array.min()} to {array.max()}")
     with np.errstate(all="ignore"):
-        return array if kind is None else array.astype(kind, copy=False)
+        return array.astype(kind)
 
 
 @public

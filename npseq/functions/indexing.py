@@ -49,6 +49,8 @@ def _part(part: Any) -> Any:
 def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Index, bool]:
     """(tensor, NumPy index into it, whether that index has arrays)."""
     parts, has_arrays, has_ints, has_ellipsis = [], False, False, False
+    if type(index) is list and len(index) < 32 and not all(map(np.isscalar, index)):
+        index = tuple(index)  # PyTorch reads x[[rows, columns]] as x[rows, columns]
     for part in index if isinstance(index, tuple) else (index,):
         if part is ...:
             has_ellipsis = True
@@ -196,7 +198,8 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
             filler = wrap(np.array(filler, kind))
     elif filler._array.ndim:
         raise InputError(f"masked_fill: the value has shape {filler._array.shape}. Use where")
-    return apply(arithmetic.where, cast_to(filler, kind), input, mask_of("masked_fill", mask))
+    y = apply(arithmetic.where, cast_to(filler, kind), input, mask_of("masked_fill", mask))
+    return y if y._array.flags.c_contiguous else y.contiguous()
 
 
 def _above(name: str, x: Tensor, diagonal: int) -> Array:

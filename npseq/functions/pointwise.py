@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,22 +42,28 @@ abs = _unary("abs", arithmetic.absolute, keeps_integers=True)
 neg = _unary("neg", arithmetic.neg, keeps_integers=True)
 
 
+def _terms(name: str, a: Any, b: Any, scaled: Tensor | None, alpha: Any) -> Sequence[Any]:
+    if scaled is not None:  # early PyTorch wrote add(input, alpha, other)
+        b, alpha = scaled, b
+    a, b = promoted(name, a, b)
+    return (a, b) if alpha == 1 else promoted(name, a, b * alpha)
+
+
 @public
 def add(input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Any = 1) -> Tensor:
-    """input + alpha · other. Early PyTorch wrote this add(input, alpha, other)."""
-    if scaled is not None:
-        other, alpha = scaled, other
-    return apply(arithmetic.add, *promoted("add", input, other if alpha == 1 else other * alpha))
+    """input + alpha · other"""
+    if scaled is None and alpha == 1:
+        return apply(arithmetic.add, *promoted("add", input, other))
+    return apply(arithmetic.add, *_terms("add", input, other, scaled, alpha))
 
 
 @public
-def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+def sub(input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Any = 1) -> Tensor:
     """input − alpha · other"""
-    a, b = promoted("sub", input, other if alpha == 1 else other * alpha)
     for x in (input, other):
         if isinstance(x, TensorBase) and x._array.dtype.kind == "b":
             raise InputError("sub: cannot subtract booleans. To invert a mask, write ~mask")
-    return apply(arithmetic.sub, a, b)
+    return apply(arithmetic.sub, *_terms("sub", input, other, scaled, alpha))
 
 
 @public

@@ -65,6 +65,8 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
 def einsum(equation: str, *operands: Any) -> Tensor:
     """A sum of products in Einstein's notation, such as einsum("bij,bjk->bik", a, b)."""
     xs = operands[0] if len(operands) == 1 and isinstance(operands[0], list | tuple) else operands
+    if not isinstance(equation, str):
+        raise TypeError("einsum: give the equation first, as a string such as 'ij,jk->ik'")
     inputs, arrow, result = equation.replace(" ", "").partition("->")
     terms = inputs.split(",")
     if len(terms) != len(xs):

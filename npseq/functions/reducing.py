@@ -100,7 +100,7 @@ def _nuclear_norm(x: Tensor, axes: Shape, keepdim: bool) -> Tensor:
 def _truth(test: Any, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     array = array_of(test.__name__, x)
     answer = test(array, axes_of(test.__name__, dim, array.ndim), keepdims=keepdim)
-    return wrap(np.asarray(answer, np.uint8 if array.dtype == np.uint8 else bool))
+    return wrap(np.asarray(answer, np.uint8 if array.dtype == np.uint8 else bool, order="C"))
 
 
 @public

@@ -55,7 +55,8 @@ def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
     if type(dim) is int and not more:
         axes: Sequence[int] = (axis_of("squeeze", dim, len(shape)),)
     else:
-        axes = axes_of("squeeze", sizes((dim, *more)) if more else dim, len(shape))
+        dims = sizes((dim, *more)) if more else dim
+        axes = () if dims in ((), []) else axes_of("squeeze", dims, len(shape))
     kept = tuple([n for axis, n in enumerate(shape) if n != 1 or axis not in axes])
     return apply(shapes.reshape, input, kept)
 
@@ -75,6 +76,11 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     if ndim:
         axes[a], axes[b] = b, a
     return apply(shapes.permute, input, axes)
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return array_of("numel", input).size
 
 
 def t(input: Tensor) -> Tensor:
@@ -125,7 +131,8 @@ def _alike(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join along an existing axis. `tensor([])` joins with anything, to start a loop."""
     xs = _alike("cat", tensors)
-    xs = [x for x in xs if x._array.shape != (0,)] or xs
+    if not (xs := [x for x in xs if x._array.shape != (0,)]):
+        xs, dim = _alike("cat", tensors), 0
     ndim = xs[0]._array.ndim
     if ndim == 0 or any(x._array.ndim != ndim for x in xs):
         shown = " and ".join(dict.fromkeys(str(x._array.shape) for x in xs))

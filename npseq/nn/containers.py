@@ -41,10 +41,11 @@ class _Series(Module):
             self.append(module)
         return self
 
-    def insert(self, index: int, module: Module) -> None:
+    def insert(self, index: int, module: Module) -> Self:
         modules = list(self)
         modules.insert(index, module)
         self._renumber(modules)
+        return self
 
     def _renumber(self, modules: list[Module]) -> None:
         for name in list(self._modules):

@@ -12,7 +12,7 @@ from npseq.autograd.graph import wrap
 from npseq.devices import require_cpu
 from npseq.dtypes import float32, float64
 from npseq.errors import InputError
-from npseq.functions.arguments import array_of, public
+from npseq.functions.arguments import array_of, cast_to, public
 from npseq.nn.state import IncompatibleKeys, load_state
 from npseq.tensor import Tensor, conversion_target
 
@@ -225,8 +225,9 @@ class Module:
         if destination is None:
             _refuse_strays(self)
         state = OrderedDict() if destination is None else destination
-        for name, tensor in (*self._parameters.items(), *self._buffers.items()):
-            if tensor is not None and name not in self._unsaved:
+        saved = {name: t for name, t in self._buffers.items() if name not in self._unsaved}
+        for name, tensor in (self._parameters | saved).items():
+            if tensor is not None:
                 state[prefix + name] = tensor if keep_vars else tensor.detach()
         for name, child in self._modules.items():
             if child is not None:
@@ -277,10 +278,14 @@ class Module:
             raise TypeError(
                 f"{type(self).__name__}.to: expected a floating-point dtype, got {kind}"
             )
-        for tensor in (*self.parameters(), *self.buffers()):
-            for t in (tensor, tensor._grad):
+        for parameter in self.parameters():  # they stay the objects that an optimizer holds
+            for t in (parameter, parameter._grad):
                 if t is not None and t.is_floating_point() and t._array.dtype != kind:
                     t.data = wrap(t._array.astype(kind))
+        for module in self.modules():  # a buffer may be the caller's tensor, so it is replaced
+            for name, buffer in list(module._buffers.items()):
+                if buffer is not None and buffer.is_floating_point():
+                    setattr(module, name, cast_to(buffer, kind))
         return self
 
     def cpu(self) -> Self:

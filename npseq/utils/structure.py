@@ -80,7 +80,8 @@ def unflatten(structure: Any, arrays: dict[str, np.ndarray]) -> Any:
     def decode(node: Any, depth: int) -> Any:
         if isinstance(node, _PLAIN):
             return node
-        ((kind, content),) = [("list", node)] if isinstance(node, list) else node.items()
+        tagged: dict[str, Any] = {"list": node} if isinstance(node, list) else node
+        ((kind, content),) = tagged.items()
         if kind in ("array", "scalar"):
             return arrays[content] if kind == "array" else arrays[content][()]
         if kind not in ("list", "tuple", *_MAPPINGS):

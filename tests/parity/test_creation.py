@@ -15,7 +15,10 @@ torch.Tensor(2, 3).zero_(), torch.FloatTensor(2).zero_(), torch.Tensor(x.shape).
 torch.LongTensor(5).zero_(), torch.LongTensor([5]), torch.LongTensor(2, 3).zero_()
 torch.LongTensor([[1, 2], [3, 4]]), torch.LongTensor(np.arange(3)), torch.LongTensor(range(3))
 torch.LongTensor((2, 3)), torch.FloatTensor((2, 3)), torch.LongTensor([1.7]), torch.LongTensor(i)
-torch.FloatTensor([[1, 2]]), torch.FloatTensor(np.eye(2)), torch.FloatTensor(f.detach())
+torch.FloatTensor([[1, 2]]), torch.FloatTensor(np.eye(2)), torch.FloatTensor(f)
+torch.Tensor(f), torch.Tensor(i), torch.Tensor(f * 2)
+a = np.zeros(2, 'f'); torch.Tensor(torch.FloatTensor(a))[0] = 1; a
+torch.inf, torch.nan, torch.pi, float(torch.finfo(f.dtype).min), torch.numel(x)
 torch.LongTensor([labels[0], labels[1]]), torch.LongTensor([np.arange(2), np.arange(2)])
 x.type(torch.FloatTensor), x.type(torch.LongTensor), i.type(torch.float64), x.type(x.type())
 x.type().split('.')[1], i.type().split('.')[1], mask.type().split('.')[1]
@@ -126,7 +129,8 @@ np.array(i, dtype=np.float32), np.mean([s.detach(), s.detach()]), np.exp(s.item(
 a = torch.zeros(2); a.numpy()[0] = 3; a
 x.shape, x.size(), x.size(-1), x.size(dim=0), s.shape, x.dim(), s.ndim, x.numel(), empty.numel()
 isinstance(x.shape, torch.Size), isinstance(x.shape[1:], torch.Size), x.shape == (3, 4)
-x.shape[:1] + (2,), torch.Size([2, 3]).numel(), (x.shape + (1,)).numel(), repr(x.shape).split('.')[1]
+x.shape[:1] + (2,), torch.Size([2, 3]).numel(), (x.shape + (1,)).numel(),
+    repr(x.shape).split('.')[1]
 sum([x, y]), sum(v), max(v), min(labels), sorted(labels), abs(x), +x, -x
 import math; math.exp(s), math.isnan(s), round(s.item(), 2)
 c = copy.deepcopy(x); c.data.zero_(); c.detach(), c.requires_grad, copy.copy(i)
@@ -144,6 +148,8 @@ torch.tensor(['a'])
 torch.tensor(None)
 torch.tensor([1], requires_grad=True)
 torch.tensor([2**70])
+torch.tensor([300], dtype=torch.uint8)
+torch.LongTensor([nan])
 torch.from_numpy([1])
 torch.from_numpy(np.array(['a']))
 torch.zeros(-1)

@@ -21,14 +21,17 @@ a = x + 0; b = nn.ReLU(inplace=True)(a); a, b is a, F.relu(x @ w, inplace=True)
 nn.ReLU(True)(layer(nn.Linear(4, 2))(cube)), nn.ReLU(True)(layer(nn.Conv1d(3, 2, 2))(cube))
 F.layer_norm(cube, (4,)), F.layer_norm(cube, [3, 4], x, y, 1e-2), F.layer_norm(x, (4,), bias=v)
 layer(nn.LayerNorm(4))(cube), layer(nn.LayerNorm((3, 4), eps=0.1, bias=False))(cube)
-layer(nn.LayerNorm(3, elementwise_affine=False))(x.T), layer(nn.LayerNorm(4))(ties), F.layer_norm(v, v.shape)
-F.relu(ties), F.tanh(x), F.sigmoid(x), nn.ReLU()(s), nn.Tanh()(x), nn.Sigmoid()(x), nn.Identity(3, a=1)(x)
+layer(nn.LayerNorm(3, elementwise_affine=False))(x.T), layer(nn.LayerNorm(4))(ties),
+    F.layer_norm(v, v.shape)
+F.relu(ties), F.tanh(x), F.sigmoid(x), nn.ReLU()(s), nn.Tanh()(x), nn.Sigmoid()(x),
+    nn.Identity(3, a=1)(x)
 F.gelu(x * 3), F.gelu(x * 3, approximate='tanh'), nn.GELU()(s), nn.GELU('tanh')(empty)
 F.gelu(f), F.gelu(f, approximate='tanh')
 [g(a) for g in (F.softmax, F.log_softmax) for a in (s, v, x, cube, cube[None])]
 F.softmax(cube, 1), F.log_softmax(f, dim=-1, dtype=torch.float64), nn.Softmax(0)(x), nn.Softmax()(x)
 nn.LogSoftmax(dim=2)(cube), nn.LogSoftmax()(cube), nn.Flatten()(cube), nn.Flatten(0, 1)(cube)
-F.pad(x, (1, 2)), F.pad(cube, [0, 1, 2, 0], value=-1), F.pad(i, (1, 0), 'constant', 9), F.pad(mask, (0, 1))
+F.pad(x, (1, 2)), F.pad(cube, [0, 1, 2, 0], value=-1), F.pad(i, (1, 0), 'constant', 9),
+    F.pad(mask, (0, 1))
 F.pad(x, (-1, 2)), F.pad(x, (1, -2, -1, 0)), F.pad(x, (0, 0)), F.pad(empty, (0, 0, 1, 1))
 [F.pad(cube, (2, 1), mode=mode) for mode in ('reflect', 'replicate', 'circular')]
 [F.pad(cube[None], (1, 0, 2, 1), mode) for mode in ('reflect', 'replicate', 'circular')]
@@ -60,9 +63,11 @@ F.conv1d(cube, randn(5, 3, 2), randn(5), (2,), [1], 2), F.conv1d(cube[:0], randn
 F.conv2d(randn(2, 1, 6, 7), randn(3, 1, 2, 3), stride=(2, 1), padding=(0, 2), dilation=(1, 2))
 m = layer(nn.Conv2d(1, 2, (2, 4))); m(cube[:, None]).view(2, -1), m.kernel_size, m.stride, m.padding
 layer(nn.Conv1d(4, 2, 2))(cube.transpose(1, 2)).view(-1)
-F.max_pool1d(batch, 2), F.max_pool1d(batch, 3, 1, 1), F.max_pool1d(batch, 2, dilation=2), F.max_pool1d(x, 4)
+F.max_pool1d(batch, 2), F.max_pool1d(batch, 3, 1, 1), F.max_pool1d(batch, 2, dilation=2),
+    F.max_pool1d(x, 4)
 F.max_pool1d(batch, kernel_size=batch.shape[2]).view(2, -1), F.max_pool1d(ties, 2, stride=1)
-F.max_pool2d(batch, 2), F.max_pool2d(batch[None], (3, 2), (1, 2), (1, 0)), F.max_pool2d(ties[None], 2, 1)
+F.max_pool2d(batch, 2), F.max_pool2d(batch[None], (3, 2), (1, 2), (1, 0)),
+    F.max_pool2d(ties[None], 2, 1)
 nn.MaxPool1d(2, 1)(cube), nn.MaxPool2d((2, 1))(cube[None]), nn.MaxPool2d(2, 1, 1, 2)(-batch.abs())
 F.max_pool1d(torch.tensor([[1, nan, 2, 3]]), 2), F.max_pool1d(batch, (2,), (3,))
 """)
@@ -109,6 +114,8 @@ def test_class_losses(operands, options, reduction):
 @pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
 @cases("""
 F.cross_entropy(x, prob, %s)
+F.cross_entropy(f, prob, %s)
+F.binary_cross_entropy_with_logits(f, prob, %s)
 F.cross_entropy(cube, randn(2, 3, 4).softmax(1), pos[:, 0].detach(), label_smoothing=0.1, %s)
 F.cross_entropy(randn(2, 4, 3, 3), torch.stack([ids, ids.T]), %s)
 F.cross_entropy(randn(3, 3, 4).transpose(1, 2), ids.masked_fill(ids == 1, -100), %s)

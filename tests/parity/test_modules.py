@@ -153,20 +153,32 @@ def test_replacing_and_deleting(torch, net, ids):
 
 
 @cases("""
-m = layer(nn.Sequential(nn.Linear(4, 3), nn.Tanh(), nn.Linear(3, 2))); m(x), m[:2](x), m[-1].bias, len(m)
-from collections import OrderedDict; m = layer(nn.Sequential(OrderedDict(a=nn.Linear(4, 2), b=nn.ReLU())));
+m = layer(nn.Sequential(nn.Linear(4, 3), nn.Tanh(), nn.Linear(3, 2))); m(x), m[:2](x), m[-1].bias,
+    len(m)
+from collections import OrderedDict;
+    m = layer(nn.Sequential(OrderedDict(a=nn.Linear(4, 2), b=nn.ReLU())));
     m(x), m.a.bias, m[0].bias, list(m[:1].state_dict())
-m = nn.Sequential(); m.append(nn.Tanh()); m.add_module('last', nn.ReLU()); m[0] = nn.Sigmoid(); m(x), nn.Sequential()(y)
-m = nn.ModuleList(nn.Linear(1, n) for n in (1, 2)); m.append(nn.Linear(1, 3)); m.extend([nn.Linear(1, 4)]);
+m = nn.Sequential(); m.append(nn.Tanh()); m.add_module('last', nn.ReLU()); m[0] = nn.Sigmoid();
+    m(x), nn.Sequential()(y)
+m = nn.ModuleList(nn.Linear(1, n) for n in (1, 2)); m.append(nn.Linear(1, 3));
+    m.extend([nn.Linear(1, 4)]);
     m += [nn.Linear(1, 5)]; m.insert(0, nn.Linear(1, 6)); del m[1]; m[-1] = nn.Linear(1, 7);
-    [a.out_features for a in m], [a.out_features for a in m[1:3]], list(m.state_dict()), m[labels[0]].out_features
-m = nn.ModuleDict(dict(b=nn.Tanh())); m['a'] = nn.ReLU(); m.update([('c', nn.Linear(1, 1))]); del m['b'];
-    list(m), list(m.keys()), len(m.values()), 'a' in m, len(m), [k for k, _ in m.items()], list(m.state_dict())
-p = nn.Parameter(x.data); p.data.zero_(); p.requires_grad, isinstance(p, torch.Tensor), type(p * 2).__name__
-nn.Parameter(i, requires_grad=False), nn.Parameter(x * 2).is_leaf, nn.Parameter().shape, type(nn.Parameter(x).data).__name__
+    [a.out_features for a in m], [a.out_features for a in m[1:3]], list(m.state_dict()),
+    m[labels[0]].out_features
+m = nn.ModuleDict(dict(b=nn.Tanh())); m['a'] = nn.ReLU(); m.update([('c', nn.Linear(1, 1))]);
+    del m['b'];
+    list(m), list(m.keys()), len(m.values()), 'a' in m, len(m), [k for k, _ in m.items()],
+    list(m.state_dict())
+m = nn.Module(); m.register_buffer('a', f); m.register_buffer('b', i, False);
+    m.b = nn.Parameter(v); m.double().state_dict(), f.dtype
+p = nn.Parameter(x.data); p.data.zero_(); p.requires_grad, isinstance(p, torch.Tensor),
+    type(p * 2).__name__
+nn.Parameter(i, requires_grad=False), nn.Parameter(x * 2).is_leaf, nn.Parameter().shape,
+    type(nn.Parameter(x).data).__name__
 repr(nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Dropout(0.1), nn.Embedding(3, 2)))
 nn.Linear(2, 3, device='cpu', dtype=torch.float64).weight.dtype, nn.Linear(2, 3, bias=False).bias
-[nn.init.calculate_gain(g) for g in ('linear', 'conv1d', 'tanh', 'relu', 'leaky_relu', 'selu', 'sigmoid')]
+[nn.init.calculate_gain(g) for g in ('linear', 'conv1d', 'tanh', 'relu', 'leaky_relu', 'selu',
+    'sigmoid')]
 """)
 def test_containers_and_parameters(case):
     assert_parity(case)
@@ -205,11 +217,13 @@ def test_refusals(case):
 @cases("""
 [torch.rand(200, 100), torch.randn(200, 100), torch.randint(-3, 9, (20000,))]
 [torch.multinomial(torch.tensor([1.0, 2, 7]).expand(20000, 3), 2)[:, n] for n in (0, 1)]
-[torch.empty(20000).uniform_(-1, 3), torch.empty(20000).normal_(2, 3), F.dropout(torch.ones(20000), 0.3)]
+[torch.empty(20000).uniform_(-1, 3), torch.empty(20000).normal_(2, 3),
+    F.dropout(torch.ones(20000), 0.3)]
 [nn.init.uniform_(torch.empty(200, 100), -1, 2), nn.init.normal_(torch.empty(200, 100), 1, 0.1)]
 [g(torch.empty(100, 40, 5), gain=2) for g in (nn.init.xavier_uniform_, nn.init.xavier_normal_)]
 [g(torch.empty(100, 40, 5)) for g in (nn.init.kaiming_uniform_, nn.init.kaiming_normal_)]
-[nn.init.kaiming_uniform_(torch.empty(400, 50), 2, 'fan_out'), nn.init.orthogonal_(torch.empty(400, 50), 3)]
+[nn.init.kaiming_uniform_(torch.empty(400, 50), 2, 'fan_out'),
+    nn.init.orthogonal_(torch.empty(400, 50), 3)]
 [nn.Linear(100, 200).weight, nn.Linear(4, 20000).bias, nn.Embedding(200, 100).weight]
 [nn.Conv1d(40, 100, 5).weight, nn.Conv2d(20, 100, (2, 5)).weight, nn.Conv1d(2, 20000, 3).bias]
 [nn.LSTM(50, 100).weight_ih_l0, nn.GRU(5, 100).weight_hh_l0, nn.RNNCell(100, 200).weight_ih]

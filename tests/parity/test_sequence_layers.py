@@ -56,25 +56,32 @@ def test_cells(kind, batch, bias):
 
 
 @cases("""
-layer(nn.RNNCell(4, 2))(x), layer(nn.GRUCell(4, 2))(input=x, hx=None), layer(nn.LSTMCell(4, 2))(x)[1]
+layer(nn.RNNCell(4, 2))(x), layer(nn.GRUCell(4, 2))(input=x, hx=None),
+    layer(nn.LSTMCell(4, 2))(x)[1]
 layer(nn.LSTM(4, 2))(cube)[1][1], layer(nn.GRU(4, 2))(cube)[1][-1], layer(nn.RNN(4, 2))(cube)[0][-1]
 layer(nn.GRU(4, 2, dropout=0.9))(cube), layer(nn.LSTM(4, 2, 2, dropout=0.9)).eval()(cube)
 layer(nn.LSTM(4, 2, 2, dropout=1.0))(cube)
-layer(nn.RNN(4, 2, 2, 'relu', False, True))(cube), layer(nn.GRU(4, 2, 2, False, True, 0, True))(cube)
+layer(nn.RNN(4, 2, 2, 'relu', False, True))(cube),
+    layer(nn.GRU(4, 2, 2, False, True, 0, True))(cube)
 out, (h, c) = layer(nn.LSTM(4, 2, bidirectional=True))(cube); out.view(-1), h.view(-1), c.view(-1)
 out, h = layer(nn.GRU(4, 2))(cube); out.view(6, 2), h.view(1, -1), h.squeeze(0)
 layer(nn.LSTM(4, 2, batch_first=True))(cube)[0].transpose(0, 1).view(-1)
 m = layer(nn.GRU(4, 2)); out, h = m(cube); m(cube, h), m(cube, hx=h.detach())
-m = layer(nn.GRU(4, 2)); m.weight_hh_l0.requires_grad = False; m.flatten_parameters(); m(cube.detach())
-m = layer(nn.LSTM(4, 2)); m.bias_ih_l0.data[2:4] = 1; m.weight_hh_l0 = nn.Parameter(w.data[:, :2].repeat(2, 1));
+m = layer(nn.GRU(4, 2)); m.weight_hh_l0.requires_grad = False; m.flatten_parameters();
+    m(cube.detach())
+m = layer(nn.LSTM(4, 2)); m.bias_ih_l0.data[2:4] = 1;
+    m.weight_hh_l0 = nn.Parameter(w.data[:, :2].repeat(2, 1));
     m(cube)
 m = nn.LSTM(4, 2, 2); m.input_size, m.hidden_size, m.num_layers, m.batch_first, m.bias, m.dropout
 nn.GRU(4, 2)(f)[0].dtype, nn.LSTM(4, 2, dtype=torch.float64)(x)[0].dtype
 layer(nn.GRU(4, 2))(cube[:, :0])
-rnn.pad_sequence([x, y[:1], sq]), rnn.pad_sequence([v, v[:2]], True, -1), rnn.pad_sequence((labels, ids[0, :1]))
+rnn.pad_sequence([x, y[:1], sq]), rnn.pad_sequence([v, v[:2]], True, -1),
+    rnn.pad_sequence((labels, ids[0, :1]))
 rnn.pad_sequence([v[:1], v], batch_first=True, padding_side='left'), rnn.pad_sequence([v[:0], v])
-rnn.pack_padded_sequence(cube, torch.tensor([2, 2, 1])), rnn.pack_padded_sequence(ids, np.array([3, 1, 1]))
-p = rnn.pack_padded_sequence(cube, [1, 3], True, False); p.data, p.batch_sizes, p.sorted_indices, p.unsorted_indices
+rnn.pack_padded_sequence(cube, torch.tensor([2, 2, 1])),
+    rnn.pack_padded_sequence(ids, np.array([3, 1, 1]))
+p = rnn.pack_padded_sequence(cube, [1, 3], True, False); p.data, p.batch_sizes, p.sorted_indices,
+    p.unsorted_indices
 p = rnn.pack_padded_sequence(cube, [1, 2], True, False); rnn.pad_packed_sequence(p),
     rnn.pad_packed_sequence(p, batch_first=True, padding_value=-1, total_length=5)
 p = rnn.pack_padded_sequence(cube, [2, 1, 1]); q = rnn.PackedSequence(p.data * 2, p.batch_sizes);
@@ -92,7 +99,8 @@ layer(nn.TransformerDecoderLayer(4, 2, 6, 0.0))(cube, randn(5, 3, 4))
 layer(nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 1, 6, 0.0), 2, nn.LayerNorm(4)))(cube)
 layer(nn.TransformerDecoder(nn.TransformerDecoderLayer(4, 4, 6, 0.0), 2))(cube, cube * 2)
 future = nn.Transformer.generate_square_subsequent_mask(3, dtype=torch.float64);
-    future, layer(nn.Transformer(4, 2, 2, 2, 6, 0.0, batch_first=True))(randn(2, 4, 4), cube, tgt_mask=future)
+    future, layer(nn.Transformer(4, 2, 2, 2, 6, 0.0, batch_first=True))(randn(2, 4, 4), cube,
+    tgt_mask=future)
 """)
 def test_transformer(case):
     assert_parity(case)

@@ -9,7 +9,45 @@ from support.parity import assert_both_refuse, assert_parity, cases
 
 @pytest.mark.parametrize(
     "write",
-    ["add_(y)", "add_(v,alpha=2)", "add_(1)", "sub_(y)", "sub_(col,alpha=0.5)", "mul_(y)", "mul_(2)", "div_(pos)", "div_(2)", "clamp_(-0.5,0.5)", "clamp_(min=0)", "copy_(y)", "copy_(v)", "copy_(i)", "copy_(f)", "fill_(3)", "fill_(s)", "zero_()", "masked_fill_(mask,-1e9)", "masked_fill_(mask[0],0)", "scatter_(1,labels[:,None],col)", "scatter_(1,ids,1.5)", "scatter_(dim=1,index=labels[:,None],src=y[:,:1])", "scatter_(0,ids[:1],value=2)", "unsqueeze_(1)", "uniform_(2,2)", "normal_(2,0)", "squeeze_()", "add_(f)", "add_(-0.5,y)", "exp_()", "tanh_()", "sigmoid_()", "pow_(2).sqrt_()", "tril_()", "triu_(1)", "transpose_(0,1)"],
+    [
+        "add_(y)",
+        "add_(v,alpha=2)",
+        "add_(1)",
+        "sub_(y)",
+        "sub_(col,alpha=0.5)",
+        "mul_(y)",
+        "mul_(2)",
+        "div_(pos)",
+        "div_(2)",
+        "clamp_(-0.5,0.5)",
+        "clamp_(min=0)",
+        "copy_(y)",
+        "copy_(v)",
+        "copy_(i)",
+        "copy_(f)",
+        "fill_(3)",
+        "fill_(s)",
+        "zero_()",
+        "masked_fill_(mask,-1e9)",
+        "masked_fill_(mask[0],0)",
+        "scatter_(1,labels[:,None],col)",
+        "scatter_(1,ids,1.5)",
+        "scatter_(dim=1,index=labels[:,None],src=y[:,:1])",
+        "scatter_(0,ids[:1],value=2)",
+        "unsqueeze_(1)",
+        "uniform_(2,2)",
+        "normal_(2,0)",
+        "squeeze_()",
+        "add_(f)",
+        "add_(-0.5,y)",
+        "exp_()",
+        "tanh_()",
+        "sigmoid_()",
+        "pow_(2).sqrt_()",
+        "tril_()",
+        "triu_(1)",
+        "transpose_(0,1)",
+    ],
 )
 @pytest.mark.parametrize(
     "target", ["x + 0", "x.detach().clone()", "x.detach().T.contiguous().T * 1"]
@@ -39,15 +77,18 @@ a = x + 0; before = a + 1; a.mul_(3); before, a
 loss = 0; loss += x.sum(); loss += y.mean(); loss /= 2; loss
 loss = torch.zeros(1); loss += s; loss
 scores = x @ w; scores.masked_fill_(scores > 1, -1e9); scores.softmax(-1)
-t = torch.zeros(2, 3); t[0][1] = 5; t[1, :2] = torch.tensor([1, 2]); t.T[2] = 7; t.view(-1)[0] = 9; t
+t = torch.zeros(2, 3); t[0][1] = 5; t[1, :2] = torch.tensor([1, 2]); t.T[2] = 7; t.view(-1)[0] = 9;
+    t
 t = torch.zeros(3, dtype=torch.long); t[0] = 2.7; t[1] = s.detach() * 5; t[2] = True; t
 t = torch.arange(4); u = t[:]; u //= 2; u %= 2; m = mask.clone(); m &= mask[0]; m |= mask[1]; t, m
 t = torch.zeros(2, 2); t[0] = np.float64(2); t[1, 0] = np.int64(1); t
 t = torch.zeros(4); t.split(2)[1].fill_(1); t.chunk(4)[0].add_(2); t.unbind()[1].fill_(3); t
-t = torch.zeros(2, 2); t.reshape(-1)[0] = 1; t.flatten()[1] = 2; t.squeeze()[1].unsqueeze(0).add_(3); t
+t = torch.zeros(2, 2); t.reshape(-1)[0] = 1; t.flatten()[1] = 2;
+    t.squeeze()[1].unsqueeze(0).add_(3); t
 t = torch.zeros(2); row = t[:1]; t += 1; row
 t = torch.zeros(3, 4).scatter_(1, labels.unsqueeze(1), 1); t, i.scatter(1, ids, 0)
-t = torch.ones(3, 4); t.scatter_(1, ids, 2.0, reduce='add'); t.scatter_(1, ids, 3.0, reduce='multiply')
+t = torch.ones(3, 4); t.scatter_(1, ids, 2.0, reduce='add');
+    t.scatter_(1, ids, 3.0, reduce='multiply')
 x.data.add_(y.data, alpha=-0.1); x.data[0] = 1; x.data *= 2; x.data -= 1; x * 1
 x.data = y.data * 2; x * 1
 x.data = torch.zeros(2); x.shape, x.dtype

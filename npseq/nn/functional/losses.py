@@ -7,7 +7,7 @@ import numpy as np
 from npseq.autograd.record import apply
 from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
-from npseq.functions.arguments import array_of, check_ids, float_array_of, ids_in_range
+from npseq.functions.arguments import array_of, check_ids, float_array_of, ids_in_range, promoted
 from npseq.ops import losses
 from npseq.ops.operation import Array, Operation
 from npseq.tensor import Tensor
@@ -108,8 +108,8 @@ def cross_entropy(
         )
     if ignore_index >= 0:
         raise InputError(f"{name}: ignore_index needs classes as targets, not probabilities")
-    axis = int(input.ndim > 1)
-    q = target.type_as(input) * (1 - eps) + eps / input.shape[axis]
+    (input, target), axis = promoted(name, input, target), int(input.ndim > 1)
+    q = target * (1 - eps) + eps / input.shape[axis]
     if (weight := _class_weight(name, input, weight)) is not None:
         q = q * weight.reshape(-1, *[1] * (input.ndim - 2))
     log_p = input.log_softmax(axis)
@@ -142,8 +142,9 @@ def mse_loss(
     would pair every prediction with every target.
     """
     reduction = reduction_of("mse_loss", size_average, reduce, reduction)
+    counts = array_of("mse_loss", input).size, array_of("mse_loss", target).size
     error = input - target
-    if error.numel() not in (input.numel(), target.numel()):
+    if error.numel() not in counts:
         _paired("mse_loss", input, target)
     if weight is not None and reduction == "mean":
         return _reduced(error * error, weight, "sum") / weight.type_as(error).expand_as(error).sum()
@@ -183,9 +184,9 @@ def binary_cross_entropy_with_logits(
     """`binary_cross_entropy` of sigmoid(input). `pos_weight` weighs the positive examples."""
     name = "binary_cross_entropy_with_logits"
     float_array_of(name, input)
-    target = _paired(name, input, target).type_as(input)
-    if is_tracked(pos_weight):
-        raise InputError(f"{name}: pos_weight must be a constant. Use .detach()")
+    input, target = promoted(name, input, _paired(name, input, target))
+    if not isinstance(pos_weight, Tensor | None) or is_tracked(pos_weight):
+        raise InputError(f"{name}: pos_weight must be a tensor that does not require grad")
     w = 1 if pos_weight is None else pos_weight.type_as(input).expand_as(input)
     y = apply(losses.binary_cross_entropy_with_logits, input, target, w)
     return _reduced(y, weight, reduction_of(name, size_average, reduce, reduction))
