@@ -1,0 +1,112 @@
+"""One library in a process of its own, which forks afresh for each measurement.
+
+A fork starts from the imported library and nothing else, so its peak memory is the case's own.
+Between its turns it is paused: idle BLAS threads spin for a while, and would slow the other side.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Self
+
+TURN_SECONDS = 0.025  # or one step, if that is longer
+
+Job = tuple[str, str, str]  # the case's name, its size and its mode
+Clock = Callable[[], float]
+
+
+class Worker:
+    """The timer's handle on one library. The first `ask()` gives its version and its cases."""
+
+    def __init__(self, library: str, clock: Clock) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        self.library, self.doing, self.fork = library, "importing", 0
+        self.server = context.Process(target=_serve, args=(library, clock, theirs), daemon=True)
+        self.server.start()
+        theirs.close()
+
+    def ask(self, message: object = None) -> Any:
+        try:
+            if message:
+                self.pipe.send(message)
+            return self.pipe.recv()
+        except (EOFError, ConnectionError):
+            self.fork = 0
+            sys.exit(f"{self.library} failed while {self.doing}")
+
+    def begin(self, job: Job) -> None:
+        self.doing = "running " + ", ".join(job)
+        self.fork = self.ask(job)
+        os.kill(self.fork, signal.SIGSTOP)
+
+    def take_turn(self) -> float:
+        """Seconds per step."""
+        os.kill(self.fork, signal.SIGCONT)
+        seconds = self.ask("turn")
+        os.kill(self.fork, signal.SIGSTOP)
+        return seconds
+
+    def end(self) -> float:
+        """Peak megabytes."""
+        os.kill(self.fork, signal.SIGCONT)
+        self.fork = 0
+        return self.ask("end")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.fork:
+            os.kill(self.fork, signal.SIGKILL)
+        self.server.terminate()
+
+
+def _serve(library: str, clock: Clock, pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the timer ends its workers
+    if library == "torch":
+        import peer
+
+        peer.stand_in_for_npseq()
+    import cases
+
+    import npseq
+
+    # PyTorch imports much of itself when it makes its first optimizer: that is not a case's cost.
+    npseq.optim.Adam([npseq.zeros(1, requires_grad=True)]).zero_grad()
+    pipe.send((npseq.__version__, cases.contents()))
+    while job := pipe.recv():
+        if os.fork() == 0:
+            try:
+                _run(cases.prepare, job, clock, pipe)
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        if os.wait()[1]:
+            return
+
+
+def _run(prepare: Callable[..., Any], job: Job, clock: Clock, pipe: Connection) -> None:
+    at_start = _megabytes("RssAnon")
+    step = prepare(*job)
+    step()  # the first step makes caches and the optimizer's state
+    pipe.send(os.getpid())
+    while pipe.recv() == "turn":
+        steps, start, deadline = 0, clock(), time.perf_counter() + TURN_SECONDS
+        while steps == 0 or time.perf_counter() < deadline:
+            step()
+            steps += 1
+        pipe.send((clock() - start) / steps)
+    pipe.send(max(0, _megabytes("VmHWM") - _megabytes("RssFile") - at_start))
+
+
+def _megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
