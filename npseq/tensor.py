@@ -73,8 +73,8 @@ def _converter(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
 class Tensor(TensorBase):
     """An n-dimensional array that records what is done to it, so that gradients can flow back.
 
-    `Tensor(data)` makes float32 of lists and arrays, and `Tensor(2, 3)` takes sizes; `npseq.tensor` is
-    the usual way to make one.
+    `Tensor(data)` makes float32 of lists and arrays, and `Tensor(2, 3)` takes sizes;
+    `npseq.tensor` is the usual way to make one.
     """
 
     __slots__ = ()
@@ -455,10 +455,10 @@ class Tensor(TensorBase):
     triu = indexing.triu
     multinomial = sampling.multinomial
 
-    add_ = __iadd__ = in_place(pointwise.add)
-    sub_ = __isub__ = in_place(pointwise.sub)
-    mul_ = __imul__ = in_place(pointwise.mul)
-    div_ = __itruediv__ = in_place(pointwise.div)
+    add_ = __iadd__ = in_place(pointwise.add, np.add)
+    sub_ = __isub__ = in_place(pointwise.sub, np.subtract)
+    mul_ = __imul__ = in_place(pointwise.mul, np.multiply)
+    div_ = __itruediv__ = in_place(pointwise.div, np.divide)
     pow_ = __ipow__ = in_place(pointwise.pow)
     clamp_ = in_place(pointwise.clamp)
     exp_ = in_place(pointwise.exp)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
+import numpy as np
+
 from npseq import dtypes
 from npseq.autograd.graph import TensorBase, set_history
-from npseq.autograd.record import apply
+from npseq.autograd.record import apply, quiet
 from npseq.autograd.writes import is_tracked, write
 from npseq.errors import InputError
 from npseq.functions.arguments import Operand, array_of, operand
@@ -21,12 +23,17 @@ P = ParamSpec("P")
 
 
 def in_place(
-    function: Callable[Concatenate[Tensor, P], Tensor],
+    function: Callable[Concatenate[Tensor, P], Tensor], ufunc: np.ufunc | None = None
 ) -> Callable[Concatenate[Tensor, P], Tensor]:
-    """The method that computes function(self, ...) and writes the result into self."""
+    """The method that computes function(self, ...) and writes the result into self.
+
+    `ufunc` is the same function in NumPy, for when there is nothing to record or convert.
+    """
     name = f"{function.__name__}_"
 
     def method(self: Tensor, /, *args: Any, **options: Any) -> Tensor:
+        if ufunc and len(args) == 1 and _updated_directly(ufunc, self, args[0], **options):
+            return self
         old = self
         if any(map(is_tracked, (self, *args, *options.values()))):
             old = clone(self)  # backward may need the values that are about to go
@@ -41,6 +48,20 @@ def in_place(
 
     method.__name__, method.__doc__ = name, f"`{function.__name__}`, in place."
     return method
+
+
+def _updated_directly(ufunc: np.ufunc, target: Tensor, other: Any, **options: Any) -> bool:
+    """Do a plain update, such as an optimizer written by hand makes, with no array in between."""
+    x, y = target._array, other._array if isinstance(other, TensorBase) else other
+    alpha = options.pop("alpha", 1) if ufunc in (np.add, np.subtract) else 1
+    fits = type(y) in (float, int) or (y is not other and (y.shape, y.dtype) == (x.shape, x.dtype))
+    if not (fits and x.dtype.kind == "f" and x.flags.writeable and type(alpha) in (float, int)):
+        return False
+    if options or is_tracked(target) or is_tracked(target._base) or is_tracked(other):
+        return False
+    quiet.copy().run(lambda: ufunc(x, y if alpha == 1 else alpha * y, x))
+    target._writes[0] += 1
+    return True
 
 
 def in_place_view(

@@ -118,6 +118,9 @@ def remainder(input: Operand, other: Operand) -> Tensor:
 @public
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """input raised to `exponent`"""
+    if type(exponent) in (int, float) and exponent == 3 and isinstance(input, TensorBase):
+        x, _ = promoted("pow", input, exponent)
+        return mul(mul(x, x), x)  # GELU written by hand; NumPy's power is many times slower
     return apply(arithmetic.power, *promoted("pow", input, exponent))
 
 

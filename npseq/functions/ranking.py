@@ -106,6 +106,8 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     n = x.shape[axis]
     if not 0 <= k <= n:
         raise InputError(f"topk: k must be from 0 to {n}, the length of dim {dim}; got {k}")
+    if k == 1 and largest:  # greedy decoding, as tutorials write it
+        return _chosen(input, axis, x.argmax(axis, keepdims=True))
     if n <= 64 or k == 0:
         return _chosen(input, axis, _order(x, axis, largest).take(np.arange(k), axis))
     # On a long axis, find the k first and sort only those.

@@ -100,8 +100,9 @@ def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
 def expand(input: Tensor, *shape: Any, size: Any = None) -> Tensor:
     """Broadcast without copying. -1 keeps an axis's length."""
     old, shape = input._array.shape, sizes(shape if size is None else (size,))
-    new = len(shape) - len(old)
-    shape = tuple(old[i - new] if n == -1 and i >= new else n for i, n in enumerate(shape))
+    if -1 in shape:
+        new = len(shape) - len(old)
+        shape = tuple(old[i - new] if n == -1 and i >= new else n for i, n in enumerate(shape))
     return apply(shapes.expand, input, shape)
 
 

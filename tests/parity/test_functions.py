@@ -30,6 +30,7 @@ def test_operators_broadcast(a, operator, b):
 
 @cases("""
 x ** 2, x ** 3, pos ** 0.5, pos ** -1, 2 ** x, pos ** y, torch.pow(x, 2), torch.pow(10000, v)
+i ** 3, i ** 3.0, x.topk(1, 0), torch.tensor([1, nan]).topk(1)
 x.pow(exponent=2), ties ** 0, ties ** 1, ties ** 2, i ** 2, i.abs() ** 0.5, 2 ** labels, 2.0 ** i
 ties.abs() ** pos.detach().add(1), ties.detach().abs() ** pos
 i // 2, i % 3, -7 // labels[:1], 7 % labels[:1], x.detach() // 0.3, x % 0.3

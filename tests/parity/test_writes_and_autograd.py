@@ -90,6 +90,7 @@ t = torch.zeros(3, 4).scatter_(1, labels.unsqueeze(1), 1); t, i.scatter(1, ids, 
 t = torch.ones(3, 4); t.scatter_(1, ids, 2.0, reduce='add');
     t.scatter_(1, ids, 3.0, reduce='multiply')
 x.data.add_(y.data, alpha=-0.1); x.data[0] = 1; x.data *= 2; x.data -= 1; x * 1
+a = x.data; a[1:] += a[:-1].clone(); a.sub_(a, alpha=0.5); a.add_(2, alpha=3); a /= 0
 x.data = y.data * 2; x * 1
 x.data = torch.zeros(2); x.shape, x.dtype
 x.data.uniform_(1, 1); v.data.copy_(x[0]); s.data.fill_(2); y.detach().zero_(); x.data.requires_grad
@@ -220,6 +221,8 @@ x.detach().normal_(0, -1)
 x.detach().uniform_(1, 0)
 a = x.tanh(); a += 1; a.sum().backward()
 a = x + 0; b = a * a; a.detach().zero_(); b.sum().backward()
+a = x * y; y.detach().mul_(2); a.sum().backward()
+x.detach().mul_(2, alpha=2)
 (x * 2).backward()
 (x * 2).backward(v)
 x.detach().sum().backward()
