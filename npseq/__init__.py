@@ -8,8 +8,7 @@ from numpy import finfo
 
 # isort: off
 # The module `tensor` comes first, so that the function of that name takes its place below.
-from npseq.tensor import BoolTensor, ByteTensor, DoubleTensor, FloatTensor, IntTensor, LongTensor
-from npseq.tensor import Size, Tensor
+from npseq.tensor import Tensor
 from npseq.functions import *
 
 # isort: on
@@ -23,6 +22,15 @@ from npseq.autograd.grad_mode import (
 )
 from npseq.devices import device
 from npseq.dtypes import bool, dtype, float16, float32, float64, int8, int16, int32, int64, uint8
+from npseq.functions.tensor_types import (
+    BoolTensor,
+    ByteTensor,
+    DoubleTensor,
+    FloatTensor,
+    IntTensor,
+    LongTensor,
+    Size,
+)
 from npseq.utils.serialization import load, save
 
 __version__ = "0.1.0"

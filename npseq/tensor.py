@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import copy
-import math
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, Self, overload
@@ -29,33 +28,15 @@ from npseq.functions import (
     shaping,
 )
 from npseq.functions import in_place as writing
-from npseq.functions.arguments import array_of, axis_of, cast_to, public, sizes
+from npseq.functions.arguments import array_of, axis_of, cast_to, public
 from npseq.functions.in_place import in_place, in_place_view
+from npseq.functions.tensor_types import FloatTensor, Size, TensorType, construct
 from npseq.ops.operation import Array
 
 # The class has methods named bool, int and float, which would hide the types.
 Bool = builtins.bool
 Int = builtins.int
 Float = builtins.float
-
-
-class Size(tuple[int, ...]):
-    """A tensor's shape."""
-
-    __slots__ = ()
-
-    def __getitem__(self, i: Any) -> Any:
-        item = tuple.__getitem__(self, i)
-        return Size(item) if type(i) is slice else item
-
-    def __add__(self, other: Any) -> Size:
-        return Size(tuple.__add__(self, other))
-
-    def numel(self) -> int:
-        return math.prod(self)
-
-    def __repr__(self) -> str:
-        return f"npseq.Size({list(self)})"
 
 
 def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
@@ -82,7 +63,7 @@ class Tensor(TensorBase):
 
     def __init__(self, *args: Any, device: Any = None) -> None:
         kind = args[0]._array.dtype if args and isinstance(args[0], Tensor) else np.float32
-        made = _construct(args, kind, device)
+        made = construct(args, kind, device)
         wrap(made._array, made._writes, self)
         if made._base is not None:
             self._base, self._base_node = made._base, made._base_node
@@ -291,7 +272,7 @@ class Tensor(TensorBase):
 
     def new(self, *args: Any, device: Any = None) -> Tensor:
         """Early PyTorch's constructor from data or sizes, in this tensor's dtype."""
-        return _construct(args, self._array.dtype, device)
+        return construct(args, self._array.dtype, device)
 
     # ---- Python's protocols
 
@@ -520,45 +501,3 @@ def conversion_target(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[A
             device = arg
     devices.require_cpu(device)
     return creating.kind_or(dtype, None), flags
-
-
-def _construct(args: tuple[Any, ...], kind: Any, device: Any) -> Tensor:
-    """From sizes or from data. A tensor or an array of the right type shares its memory."""
-    devices.require_cpu(device)
-    if len(args) != 1 or isinstance(data := args[0], int | float | np.number | Size):
-        return wrap(np.zeros(sizes(args) if args else 0, kind))
-    if isinstance(data, Tensor):
-        return cast_to(data, kind)[...]
-    if isinstance(data, np.ndarray) and data.dtype == kind and data.flags.c_contiguous:
-        return creating.from_numpy(data)
-    return wrap(creating.to_array(data, kind))
-
-
-class TensorType:
-    """Early PyTorch's `FloatTensor` and its kin: a constructor, and a token for `.type()`.
-
-    `LongTensor([5])` holds a 5, and `LongTensor(5)` has five elements.
-    """
-
-    all: list[TensorType] = []
-
-    def __init__(self, name: str, dtype: dtypes.dtype) -> None:
-        self.name, self.dtype = name, dtype
-        self.all.append(self)
-
-    def __call__(self, *args: Any, device: Any = None) -> Tensor:
-        return _construct(args, self.dtype.dtype, device)
-
-    def __instancecheck__(self, value: Any) -> bool:
-        return isinstance(value, Tensor) and value.dtype is self.dtype
-
-    def __repr__(self) -> str:
-        return f"npseq.{self.name}"
-
-
-FloatTensor = TensorType("FloatTensor", dtypes.float32)
-DoubleTensor = TensorType("DoubleTensor", dtypes.float64)
-LongTensor = TensorType("LongTensor", dtypes.int64)
-IntTensor = TensorType("IntTensor", dtypes.int32)
-ByteTensor = TensorType("ByteTensor", dtypes.uint8)
-BoolTensor = TensorType("BoolTensor", dtypes.bool)

@@ -76,9 +76,21 @@ def grad(
     return tuple(None if gradient is None else wrap(gradient) for gradient in gradients)
 
 
-def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
-    """Early PyTorch's wrapper: a leaf on the same memory."""
-    return data.detach().requires_grad_(requires_grad)
+class _EveryTensor(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, TensorBase)
+
+
+class Variable(metaclass=_EveryTensor):
+    """Early PyTorch's wrapper: a leaf on the same memory. Every tensor counts as one.
+
+    `volatile` has had no effect since `no_grad` took its place.
+    """
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        if not isinstance(data, TensorBase):
+            raise TypeError(f"Variable: expected a Tensor, got {type(data).__name__}")
+        return data.detach().requires_grad_(requires_grad)
 
 
 def _listed(tensors: Any) -> list[Any]:
@@ -109,6 +121,8 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
     roots = []
     for output, gradient in zip(outputs, gradients):
         place, y = _place(name, output), output._array
+        if not (gradient is None or isinstance(gradient, TensorBase)):
+            raise TypeError(f"{name}: a gradient must be a Tensor, got {type(gradient).__name__}")
         if gradient is None and y.size != 1:
             raise InputError(
                 f"{name}: the output has shape {y.shape}, but only a scalar has an implicit "

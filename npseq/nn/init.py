@@ -87,20 +87,11 @@ def kaiming_uniform_(
     generator: None = None,
 ) -> Tensor:
     """Draw from U(−b, b), with b = gain · √(3 / fan). `a` is leaky ReLU's negative slope."""
-    bound = math.sqrt(3) * _kaiming_std("kaiming_uniform_", tensor, a, mode, nonlinearity)
+    fans = dict(zip(("fan_in", "fan_out"), _fans("kaiming_uniform_", tensor)))
+    if mode.lower() not in fans:
+        raise InputError(f"kaiming_uniform_: mode is {mode!r}; choose 'fan_in' or 'fan_out'")
+    bound = calculate_gain(nonlinearity, a) * math.sqrt(3 / fans[mode.lower()])
     return uniform_(tensor, -bound, bound, generator)
-
-
-def kaiming_normal_(
-    tensor: Tensor,
-    a: float = 0,
-    mode: str = "fan_in",
-    nonlinearity: str = "leaky_relu",
-    generator: None = None,
-) -> Tensor:
-    """Draw from N(0, std²), with std = gain / √fan. `a` is leaky ReLU's negative slope."""
-    std = _kaiming_std("kaiming_normal_", tensor, a, mode, nonlinearity)
-    return normal_(tensor, 0.0, std, generator)
 
 
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: None = None) -> Tensor:
@@ -128,10 +119,3 @@ def _fans(name: str, tensor: Tensor) -> tuple[int, int]:
         )
     kernel = math.prod(shape[2:])
     return max(shape[1] * kernel, 1), max(shape[0] * kernel, 1)  # an empty weight has no fan
-
-
-def _kaiming_std(name: str, tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
-    fans = dict(zip(("fan_in", "fan_out"), _fans(name, tensor)))
-    if mode.lower() not in fans:
-        raise InputError(f"{name}: mode is {mode!r}; choose 'fan_in' or 'fan_out'")
-    return calculate_gain(nonlinearity, a) / math.sqrt(fans[mode.lower()])

@@ -5,6 +5,7 @@
 The header's metadata carries the format version, the nesting (see `structure`) and a checksum.
 """
 
+import io
 import json
 import os
 import shutil
@@ -28,15 +29,23 @@ _DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
 _DAMAGED = "is damaged or cut short; copy or save it again"
 
 
-def save(obj: Any, f: File) -> None:
+def save(
+    obj: Any,
+    f: File,
+    pickle_module: Any = None,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
     """Write `obj` to a path, under exactly that name, or to a file open for binary writing.
 
     `obj` is a tensor, NumPy array, number, string, boolean or None, or dicts, lists and tuples of
     them, at most 100 levels deep. A path is written atomically: if the write fails, the earlier
     file is still whole. A flat `state_dict` gives a file for `safetensors.torch.load_file`.
+    The arguments that tune PyTorch's pickles have nothing to do.
     """
     import safetensors.numpy
 
+    _check_file("save", f, "write")
     structure, arrays = flatten(obj)
     text = json.dumps(structure, separators=(",", ":"))
     if len(json.dumps(text)) > MAX_HEADER_BYTES:
@@ -57,12 +66,20 @@ def save(obj: Any, f: File) -> None:
         f.write(content)
 
 
-def load(f: File, map_location: Any = None, *, weights_only: Any = None, mmap: Any = None) -> Any:
+def load(
+    f: File,
+    map_location: Any = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+) -> Any:
     """Read what `save` wrote, or any other safetensors file as a dict of tensors.
 
     A file that cannot be read raises ValueError. The other arguments change nothing: tensors
     always arrive in the CPU's memory, and no file can run code.
     """
+    _check_file("load", f, "read")
     if isinstance(f, (str, os.PathLike)):
         with open(f, "rb") as file:
             return load(file)
@@ -73,6 +90,16 @@ def load(f: File, map_location: Any = None, *, weights_only: Any = None, mmap: A
         return _state_dict(metadata, arrays)
     except _Unreadable as problem:
         raise ValueError(f"load: {getattr(f, 'name', 'the file')} {problem}") from None
+
+
+def _check_file(name: str, f: Any, method: str) -> None:
+    if isinstance(f, io.TextIOBase) or not (
+        isinstance(f, (str, os.PathLike)) or hasattr(f, method)
+    ):
+        raise TypeError(
+            f"{name}: f must be a path or a file opened with '{method[0]}b', "
+            f"got {type(f).__name__}. The calls are save(obj, f) and load(f)"
+        )
 
 
 class _Unreadable(Exception):
@@ -156,7 +183,8 @@ def _checksum(structure: str, arrays: dict[str, np.ndarray]) -> str:
 
 def _write_atomically(path: str, content: bytes) -> None:
     """Write beside the target, then rename: a rename happens wholly or not at all."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is not replaced
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        # A pipe or a device must not be replaced, and a folder gets the usual error.
         with open(path, "wb") as file:
             file.write(content)
         return

@@ -150,6 +150,7 @@ cube.permute(dims=[0, 2, 1]), torch.permute(cube, (1, 0, 2))
 col.squeeze(), col.squeeze(0), col.squeeze(-1), one.squeeze(), one.squeeze((0, 1)), s.squeeze(0)
 x.unsqueeze(0), x.unsqueeze(-1), x.unsqueeze(dim=2), s.unsqueeze(0), torch.unsqueeze(x, -3)
 torch.squeeze(col, dim=1), col.squeeze(()), torch.cat([torch.zeros(0)], 1)
+x.expand(2, 3, 4).sigmoid().view(-1), F.dropout(x.expand(2, 3, 4)).view(-1).shape
 x.T.masked_fill(mask.T, 0).view(-1), cube.transpose(0, 1).any(2).view(-1)
 col.expand(3, 4), col.expand(2, -1, 4), s.expand(2), col.expand((3, 0)), v.expand_as(cube)
 x.repeat(2, 1), v.repeat(2, 3), s.repeat(3), x.repeat((1, 2)), x.repeat(2, 1, 0), x.T.repeat([2, 2])

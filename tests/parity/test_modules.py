@@ -221,7 +221,7 @@ def test_refusals(case):
     F.dropout(torch.ones(20000), 0.3)]
 [nn.init.uniform_(torch.empty(200, 100), -1, 2), nn.init.normal_(torch.empty(200, 100), 1, 0.1)]
 [g(torch.empty(100, 40, 5), gain=2) for g in (nn.init.xavier_uniform_, nn.init.xavier_normal_)]
-[g(torch.empty(100, 40, 5)) for g in (nn.init.kaiming_uniform_, nn.init.kaiming_normal_)]
+[nn.init.kaiming_uniform_(torch.empty(100, 40, 5), nonlinearity=g) for g in ("relu", "tanh")]
 [nn.init.kaiming_uniform_(torch.empty(400, 50), 2, 'fan_out'),
     nn.init.orthogonal_(torch.empty(400, 50), 3)]
 [nn.Linear(100, 200).weight, nn.Linear(4, 20000).bias, nn.Embedding(200, 100).weight]

@@ -10,9 +10,8 @@ from support.parity import assert_refused, cases, pytorch
 
 import npseq
 
-# Checkpoints hold no pickles, so nothing that tunes pickle is offered.
-PICKLE = {"pickle_module", "pickle_protocol"}
 OTHER_DEFAULTS = {
+    "save": {"pickle_module"},
     "autograd.gradcheck": {"eps", "atol", "rtol"},
     "utils.data.random_split": {"generator"},
     "nn.utils.rnn.PackedSequence": {"batch_sizes"},  # PyTorch refuses its own default
@@ -47,7 +46,7 @@ def parameters(thing):
     except (TypeError, ValueError):
         return None
     named = [p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    named = [p for p in named if p.name not in PICKLE | {"self"} and not p.name.startswith("_")]
+    named = [p for p in named if p.name != "self" and not p.name.startswith("_")]
     return named or None
 
 

@@ -142,6 +142,7 @@ torch.autograd.grad(x.sum(), [x, y], materialize_grads=True)[1].detach()
 a = x.exp().sum(); torch.autograd.grad(a, x, retain_graph=True), a
 torch.autograd.Variable(i), torch.autograd.Variable(f.data, requires_grad=True).requires_grad
 torch.autograd.Variable(x * 2), isinstance(x, torch.autograd.Variable)
+torch.autograd.Variable(i, volatile=True), isinstance(1, torch.autograd.Variable)
 torch.autograd.gradcheck(torch.tanh, (x,)), torch.autograd.gradcheck(torch.mul, [x, y])
 torch.no_grad()(lambda: x * 2)(), torch.inference_mode()(lambda: x * 2)().requires_grad
 torch.no_grad(lambda: x * 2)(), torch.inference_mode(False)(lambda: x * 2)()
@@ -225,6 +226,8 @@ a = x * y; y.detach().mul_(2); a.sum().backward()
 x.detach().mul_(2, alpha=2)
 (x * 2).backward()
 (x * 2).backward(v)
+x.sum().backward(1.0)
+torch.autograd.Variable([1.0])
 x.detach().sum().backward()
 a = x.exp().sum(); a.backward(); a.backward()
 (x * 2).requires_grad = False

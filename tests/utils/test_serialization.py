@@ -124,6 +124,16 @@ def test_a_missing_folder_is_reported_under_the_given_name(tmp_path):
         npseq.save(1, tmp_path / "absent" / "model.pt")
 
 
+def test_what_is_not_a_file(tmp_path):
+    with pytest.raises(TypeError, match=r"save\(obj, f\)"):
+        npseq.save("model.pt", {"w": 1})
+    with pytest.raises(TypeError, match="'rb'"):
+        npseq.load(io.StringIO("text"))
+    with pytest.raises(OSError):
+        npseq.save(1, f"{tmp_path}/folder/")
+    assert os.listdir(tmp_path) == []
+
+
 def test_what_cannot_be_saved(monkeypatch):
     with pytest.raises(TypeError, match=r"Linear at \['model'\].*state_dict\(\)"):
         saved({"model": nn.Linear(1, 1)})
