@@ -17,3 +17,4 @@ from npseq.nn.layers import Dropout, Embedding, Flatten, Identity, LayerNorm, Li
 from npseq.nn.losses import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss, NLLLoss
 from npseq.nn.module import Module, Parameter
 from npseq.nn.recurrent import GRU, LSTM, RNN, FullGRU, PeepholeLSTM, RNNBase, SimpleGRU
+from npseq.nn.rnn_attention import HardAttention, LocalAttention, SoftAttention

@@ -1,0 +1,5 @@
+"""Turning a model's next-token scores into sequences: greedy, sampling and beam search."""
+
+from npseq.decoding.beam import beam_search
+from npseq.decoding.interface import Generator, Hypothesis, Step, evaluating, select
+from npseq.decoding.sampling import greedy, next_token_probabilities, sample

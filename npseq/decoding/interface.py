@@ -1,0 +1,105 @@
+"""The step interface: all that a decoder needs to know about a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from npseq import nn
+from npseq.autograd import no_grad
+from npseq.errors import InputError
+from npseq.ops.operation import Array
+from npseq.tensor import Tensor
+
+
+class Step(NamedTuple):
+    """What a model gives at each step, with one row for each sequence.
+
+    logits: (batch, vocabulary), the scores of the next token.
+    state: whatever the next step needs, in any form that `select` can take rows from.
+    attention: a function that gives the weights over the source, (batch, source length).
+    """
+
+    logits: Tensor
+    state: Any
+    attention: Callable[[], Tensor] | None = None
+
+
+class Generator(Protocol):
+    """A model that writes one token at a time. Ids in its `never`, if it has one, are not chosen."""
+
+    def start(self, given: Any, /) -> Step:
+        """The first step, from a batch of sources, prompts or styles."""
+
+    def step(self, tokens: Tensor, state: Any, /) -> Step:
+        """The next step, after one token for each row."""
+
+
+class Hypothesis(NamedTuple):
+    """A decoded sequence.
+
+    tokens: the new ids. The last is EOS, unless the length ran out first.
+    log_probability: the model's own, before any ban, temperature or cut.
+    score: what beam search ranks by: log_probability / len(tokens) ** length_penalty.
+    attention: (len(tokens), source length), if it was asked for.
+    """
+
+    tokens: list[int]
+    log_probability: float
+    score: float
+    attention: Array | None = None
+
+
+def select(state: Any, rows: Tensor) -> Any:
+    """These rows of a state: of tensors with the batch first, nested in tuples, lists and dicts,
+    and of objects with a `select` method. Anything else is common to all rows."""
+    if isinstance(state, Tensor):
+        return state[rows]
+    if isinstance(state, dict):
+        return {key: select(part, rows) for key, part in state.items()}
+    if isinstance(state, tuple | list):
+        parts = [select(part, rows) for part in state]
+        return getattr(state, "_make", type(state))(parts)
+    return state.select(rows) if hasattr(state, "select") else state
+
+
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """No dropout and no graph inside the block; afterwards the model is as it was."""
+    training = [m for m in model.modules() if m.training] if isinstance(model, nn.Module) else []
+    try:
+        for module in training:
+            module.training = False
+        with no_grad():
+            yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def length_limits(max_length: int | Sequence[int] | Tensor, batch: int) -> Array:
+    limits = np.asarray(max_length)
+    if limits.shape not in ((), (batch,)) or limits.dtype.kind != "i" or (limits < 1).any():
+        raise InputError(
+            f"max_length must be a positive integer, or one for each of the {batch} sequences; "
+            f"got {max_length}"
+        )
+    return np.broadcast_to(limits, batch)
+
+
+def allowed_log_probabilities(model: Any, step: Step, banned: Sequence[int]) -> Array:
+    """log p of each next token, with −∞ for those that must not be chosen."""
+    log_p, ids = step.logits.log_softmax(1).numpy(), [*getattr(model, "never", ()), *banned]
+    if not all(0 <= i < log_p.shape[1] for i in ids):
+        raise InputError(f"a banned id is outside the {log_p.shape[1]} tokens: {ids}")
+    if np.isnan(log_p).any():
+        raise InputError("the model's logits hold NaN or +∞. Has its training diverged?")
+    log_p[:, ids] = -np.inf
+    return log_p
+
+
+def attention_of(step: Step) -> Array:
+    if step.attention is None:
+        raise InputError("attention=True, but this model does not attend to a source")
+    return step.attention().numpy()

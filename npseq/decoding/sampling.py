@@ -1,0 +1,127 @@
+"""Decoders that commit to one token at each step: the likeliest, or a random one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from npseq.decoding.interface import (
+    Generator,
+    Hypothesis,
+    allowed_log_probabilities,
+    attention_of,
+    evaluating,
+    length_limits,
+    select,
+)
+from npseq.errors import InputError
+from npseq.functions import from_numpy, multinomial
+from npseq.ops.operation import Array
+from npseq.tensor import Tensor
+from npseq.text import EOS
+
+
+def greedy(
+    model: Generator,
+    given: Any,
+    *,
+    max_length: int | Sequence[int] = 100,
+    eos: int | None = EOS,
+    banned: Sequence[int] = (),
+    attention: bool = False,
+) -> list[Hypothesis]:
+    """For each row of `given`, take the likeliest token until `eos` or `max_length`."""
+    return _decode(model, given, lambda log_p: log_p.argmax(1), max_length, eos, banned, attention)
+
+
+def sample(
+    model: Generator,
+    given: Any,
+    *,
+    max_length: int | Sequence[int] = 100,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    eos: int | None = EOS,
+    banned: Sequence[int] = (),
+    attention: bool = False,
+) -> list[Hypothesis]:
+    """For each row of `given`, draw from `next_token_probabilities` until `eos` or `max_length`.
+
+    `banned=[UNK]` rejects UNK: drawing again until another token comes gives the same distribution.
+    """
+
+    def draw(log_p: Array) -> Array:
+        p = next_token_probabilities(from_numpy(log_p), temperature, top_k, top_p)
+        return multinomial(p, 1).numpy()[:, 0]
+
+    return _decode(model, given, draw, max_length, eos, banned, attention)
+
+
+def next_token_probabilities(
+    logits: Tensor, temperature: float = 1.0, top_k: int | None = None, top_p: float | None = None
+) -> Tensor:
+    """softmax(logits / temperature), cut down to the likeliest tokens and scaled to sum to 1.
+
+    top_k keeps k tokens. top_p then keeps the fewest whose probabilities reach p, so the token that
+    crosses p stays, and the first always does. A temperature of 0 keeps only the first.
+    """
+    if not 0 <= temperature < np.inf:
+        raise InputError(f"temperature must be 0 or more, got {temperature}")
+    if top_k is not None and top_k < 1:
+        raise InputError(f"top_k must be at least 1, got {top_k}")
+    if top_p is not None and not 0 < top_p <= 1:
+        raise InputError(f"top_p must be above 0 and at most 1, got {top_p}")
+    if temperature == 0:
+        temperature, top_k = 1, 1
+    scores = logits.double()
+    if temperature != 1:  # with the best at 0, a tiny temperature cannot overflow
+        scores = (scores - scores.max(-1, keepdim=True).values) / temperature
+    if top_k is None and top_p is None:
+        return scores.softmax(-1)
+    best, tokens = scores.topk(min(top_k or scores.shape[-1], scores.shape[-1]))
+    p = best.softmax(-1)
+    if top_p is not None and top_p < 1:
+        p = best.masked_fill(p.cumsum(-1) - p >= top_p, -np.inf).softmax(-1)
+    return scores.new_zeros(scores.shape).scatter_(-1, tokens, p)
+
+
+def _decode(
+    model: Generator,
+    given: Any,
+    choose: Callable[[Array], Array],
+    max_length: int | Sequence[int],
+    eos: int | None,
+    banned: Sequence[int],
+    attention: bool,
+) -> list[Hypothesis]:
+    with evaluating(model):
+        step = model.start(given)
+        batch = len(step.logits)
+        limits, running, totals = (
+            length_limits(max_length, batch),
+            np.arange(batch),
+            np.zeros(batch),
+        )
+        written: list[list[int]] = [[] for _ in running]
+        weights: list[list[Array]] = [[] for _ in running]
+        while len(running):
+            log_p = allowed_log_probabilities(model, step, banned)
+            if np.isneginf(log_p.max(1)).any():
+                raise InputError("every token that the model could write next is banned")
+            tokens = choose(log_p)
+            totals[running] += log_p[np.arange(len(tokens)), tokens]
+            for i, token in zip(running, tokens.tolist()):
+                written[i].append(token)
+            for i, row in zip(running, attention_of(step) if attention else ()):
+                weights[i].append(row)
+            going = np.flatnonzero((tokens != eos) & (len(written[running[0]]) < limits[running]))
+            if len(going):  # a finished sequence leaves the batch
+                same = len(going) == len(running)
+                state = step.state if same else select(step.state, from_numpy(going))
+                step = model.step(from_numpy(tokens[going]), state)
+            running = running[going]
+    return [
+        Hypothesis(ids, total, total, np.array(rows) if attention else None)
+        for ids, total, rows in zip(written, totals.tolist(), weights)
+    ]

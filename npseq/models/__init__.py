@@ -1,0 +1,8 @@
+"""The models, one to a file. All take batches with the batch first, padded with PAD."""
+
+from npseq.models.attention_encoder_decoder import AttentionEncoderDecoder
+from npseq.models.encoder_decoder import EncoderDecoder
+from npseq.models.music import MusicGenerator
+from npseq.models.recurrent_language_model import RecurrentLanguageModel
+from npseq.models.transformer_encoder_decoder import TransformerEncoderDecoder
+from npseq.models.transformer_language_model import TransformerLanguageModel

@@ -1,0 +1,89 @@
+"""One to many: polyphonic music from a style."""
+
+from typing import Any
+
+import npseq
+from npseq import Tensor, nn
+from npseq.decoding import Step, evaluating
+from npseq.errors import InputError
+from npseq.models.cells import CellChoice, layer_class
+from npseq.models.padding import run_packed
+from npseq.models.token_model import batch_first, initial_state
+from npseq.nn import functional as F
+
+
+class MusicGenerator(nn.Module):
+    """The style id sets the first state. After that, each chord is the input for the next.
+
+    A piece is a piano roll (time, keys) of zeros and ones. Several keys can sound at once, so each
+    has a sigmoid of its own:  P(key k sounds at t) = σ(W_y aₜ + b_y)ₖ.
+    """
+
+    def __init__(
+        self,
+        styles: int = 1,
+        keys: int = 88,
+        hidden_size: int = 128,
+        cell: CellChoice = "lstm",
+        layers: int = 1,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.keys = keys
+        self.embedding = nn.Embedding(styles, hidden_size)
+        self.input_dropout, self.dropout = nn.Dropout(input_dropout), nn.Dropout(dropout)
+        self.rnn = layer_class(cell)(keys, hidden_size, layers, batch_first=True, dropout=dropout)
+        self.output = nn.Linear(hidden_size, keys)
+        nn.init.constant_(self.output.bias, -3)  # most keys are silent
+
+    def _first_state(self, style: Tensor) -> Any:
+        if style.ndim != 1:
+            raise InputError(
+                f"MusicGenerator: expected style ids (batch,), got {tuple(style.shape)}"
+            )
+        return initial_state(self.rnn, self.embedding(style).tanh())
+
+    def forward(self, style: Tensor, roll: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Logits (batch, time, keys) for each chord of the rolls, from the chords before it."""
+        if roll.ndim != 3:
+            raise InputError(
+                f"MusicGenerator: expected rolls (batch, time, keys), got {tuple(roll.shape)}"
+            )
+        before = self.input_dropout(F.pad(roll.type_as(self.output.weight), (0, 0, 1, -1)))
+        a, _ = run_packed(self.rnn, before, _lengths(roll, lengths), self._first_state(style))
+        return self.output(self.dropout(a))
+
+    def loss(self, style: Tensor, roll: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Nats per chord: binary cross-entropy, summed over the keys."""
+        real = npseq.arange(roll.shape[1]) < _lengths(roll, lengths).unsqueeze(1)
+        logits = self(style, roll, lengths)[real]
+        return F.binary_cross_entropy_with_logits(logits, roll[real], reduction="sum") / len(logits)
+
+    def start(self, style: Tensor) -> Step:
+        silence = self.output.weight.new_zeros(len(style), self.keys)
+        return self.step(silence, batch_first(self._first_state(style)))
+
+    def step(self, chords: Tensor, state: Any) -> Step:
+        a, state = self.rnn(chords.unsqueeze(1), batch_first(state))
+        return Step(self.output(a.squeeze(1)), batch_first(state))
+
+    def sample(self, style: Tensor, length: int, temperature: float = 1.0) -> Tensor:
+        """A new piece for each style id: (batch, length, keys)."""
+        if length < 1 or not temperature > 0:
+            raise InputError(
+                f"MusicGenerator: length and temperature must be positive, got {length} and {temperature}"
+            )
+        with evaluating(self):
+            step, chords = self.start(style), []
+            for _ in range(length):
+                p = (step.logits / temperature).sigmoid()
+                chords.append((npseq.rand_like(p) < p).type_as(p))
+                step = self.step(chords[-1], step.state)
+        return npseq.stack(chords, 1)
+
+
+def _lengths(roll: Tensor, lengths: Tensor | None) -> Tensor:
+    return (
+        npseq.full(roll.shape[:1], roll.shape[1]) if lengths is None else npseq.as_tensor(lengths)
+    )

@@ -1,0 +1,90 @@
+"""What the models that write tokens have in common: the output layer, and the loss on it."""
+
+from typing import Any
+
+import npseq
+from npseq import Tensor, nn
+from npseq.errors import InputError
+from npseq.models.padding import lengths_of
+from npseq.nn import functional as F
+from npseq.text import PAD, SOS
+
+
+class TokenModel(nn.Module):
+    """Predicts each token of a target from the ones before it.
+
+    A target is ids (batch, time) that end in EOS, then PAD. The model puts SOS in front itself.
+    A subclass has `embedding` and `output`, and defines `features`, `start` and `step`.
+    """
+
+    never = (PAD, SOS)  # decoders do not choose these
+    embedding: nn.Embedding
+    output: nn.Linear
+
+    def _add_output(self, width: int, tie_weights: bool) -> None:
+        """The layer from features to logits. Tied, it scores each word by its own embedding."""
+        self.output = nn.Linear(width, self.embedding.num_embeddings)
+        if tie_weights:
+            self.output.weight = nn.init.normal_(self.embedding.weight, std=width**-0.5)  # type: ignore[assignment]
+
+    def features(self, *batch: Tensor) -> Tensor:
+        """What `output` reads to predict each target token: (batch, time, width)."""
+        raise NotImplementedError
+
+    def token_losses(
+        self, features: Tensor, target: Tensor, label_smoothing: float = 0.0
+    ) -> Tensor:
+        """−log p of each target token, (batch, time). Padding costs nothing, and takes no time."""
+        real = target != PAD
+        logits = self.output(features[real])
+        losses = features.new_zeros(target.shape)
+        losses[real] = F.cross_entropy(
+            logits, target[real], reduction="none", label_smoothing=label_smoothing
+        )
+        return losses
+
+    def loss(self, *batch: Tensor, label_smoothing: float = 0.0) -> Tensor:
+        """The mean loss per token of (source, target), or of a language model's (target,)."""
+        losses = self.token_losses(self.features(*batch), batch[-1], label_smoothing)
+        return losses.sum() / token_count(batch[-1])
+
+    def log_probability(self, *batch: Tensor) -> Tensor:
+        """log P(target) = Σₜ log P(yₜ | y₁ … yₜ₋₁, source),  for each row."""
+        return -self.token_losses(self.features(*batch), batch[-1]).sum(1)
+
+
+def token_count(target: Tensor) -> int:
+    return max(int((target != PAD).sum()), 1)
+
+
+def after_sos(ids: Tensor) -> Tensor:
+    if ids.ndim != 2:
+        raise InputError(f"expected ids of shape (batch, time), got {tuple(ids.shape)}")
+    return npseq.cat([npseq.full((len(ids), 1), SOS), ids.long()], 1)
+
+
+def shifted(target: Tensor) -> Tensor:
+    """The inputs in training: at each step, the true token of the step before."""
+    return after_sos(target)[:, :-1]
+
+
+def prompted(prompt: Tensor | int) -> tuple[Tensor, Tensor]:
+    """SOS and the prompts, with their lengths. A number stands for that many empty prompts."""
+    ids = after_sos(npseq.zeros(prompt, 0) if isinstance(prompt, int) else prompt)
+    return ids, lengths_of(ids)
+
+
+def batch_first(state: Any) -> Any:
+    """Swap a recurrent state between (layers, batch, hidden) and the decoders' batch-first form."""
+    return tuple(map(batch_first, state)) if isinstance(state, tuple) else state.transpose(0, 1)
+
+
+def initial_state(rnn: nn.RNNBase, vector: Tensor) -> Any:
+    """A state that starts every layer, and an LSTM's memory too, at this (batch, hidden) vector."""
+    state, count = vector.expand(rnn.num_layers, -1, -1), len(rnn.cell.states)
+    return state if count == 1 else (state,) * count
+
+
+def activations(state: Any) -> Tensor:
+    """The hidden state, without an LSTM's memory."""
+    return state[0] if isinstance(state, tuple) else state
