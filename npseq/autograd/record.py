@@ -52,7 +52,8 @@ def apply(op: Operation, *args: Any, **options: Any) -> Any:
 
 def unwrap(args: Sequence[Any]) -> tuple[list[Any], list[Any] | None]:
     """The arguments as arrays, and where each one's gradient goes: None if nothing is recorded."""
-    arrays, inputs, recording, i = [*args], None, mode.recording, 0
+    arrays, recording, i = [*args], mode.recording, 0
+    inputs: Any = None
     for arg in args:
         if isinstance(arg, TensorBase):
             arrays[i] = arg._array

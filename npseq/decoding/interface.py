@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 
 class Generator(Protocol):
-    """A model that writes one token at a time. Ids in its `never`, if it has one, are not chosen."""
+    """A model that writes one token at a time. Ids in its optional `never` are not chosen."""
 
     def start(self, given: Any, /) -> Step:
         """The first step, from a batch of sources, prompts or styles."""

@@ -33,8 +33,8 @@ class AttentionEncoderDecoder(TokenModel):
     attend="before":  cₜ = attention(sₜ₋₁),   sₜ = cell([yₜ₋₁, cₜ], sₜ₋₁)      (Bahdanau et al.)
     attend="after":   sₜ = cell(yₜ₋₁, sₜ₋₁),   cₜ = attention(sₜ)              (Luong et al.)
 
-    Either way, yₜ is predicted from tanh(W [cₜ, sₜ] + b). "after" feeds nothing back, so in training
-    its decoder is one scan and its attention one product, which is several times faster.
+    Either way, yₜ is predicted from tanh(W [cₜ, sₜ] + b). "after" feeds nothing back, so in
+    training its decoder is one scan and its attention one product, which is faster.
     `attention` is "soft", "local" (with `window` and `position`) or "hard".
     """
 

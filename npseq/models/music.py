@@ -72,7 +72,7 @@ class MusicGenerator(nn.Module):
         """A new piece for each style id: (batch, length, keys)."""
         if length < 1 or not temperature > 0:
             raise InputError(
-                f"MusicGenerator: length and temperature must be positive, got {length} and {temperature}"
+                f"sample: length and temperature must be positive, got {length} and {temperature}"
             )
         with evaluating(self):
             step, chords = self.start(style), []

@@ -27,7 +27,7 @@ def refuse_empty(lengths: Tensor) -> None:
 def run_packed(
     rnn: nn.RNNBase, x: Tensor, lengths: Tensor, state: Any = None
 ) -> tuple[Tensor, Any]:
-    """Run a batch-first layer over the real steps of x: (padded outputs, state at each true end)."""
+    """Run a batch-first layer over the real steps of x: (padded outputs, final state)."""
     lengths = npseq.as_tensor(lengths)
     refuse_empty(lengths)
     if lengths.shape == x.shape[:1] and (lengths == x.shape[1]).all():
