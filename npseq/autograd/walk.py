@@ -12,7 +12,7 @@ from numpy import ndarray
 from npseq.autograd import anomaly
 from npseq.autograd.grad_mode import mode
 from npseq.autograd.graph import Node, wrap
-from npseq.ops.kernels import add_at
+from npseq.ops.kernels import add_at, reuse_freed_memory
 from npseq.ops.operation import Array, Scatter, Shape
 
 
@@ -47,7 +47,9 @@ class Sums:
                 self.borrowed.add(target)
         elif target in self.borrowed:
             self.borrowed.remove(target)
-            self.gradients[target] = np.add(total, gradient, gradient if owned else np.empty_like(total))
+            self.gradients[target] = np.add(
+                total, gradient, gradient if owned else np.empty_like(total)
+            )
         else:
             total += gradient
 
@@ -81,6 +83,7 @@ def walk(
     With `goals`, a set of nodes and leaves, only what leads to them is run, and the pairs are
     theirs. The latest node always goes first, so all its uses have reported by its turn.
     """
+    reuse_freed_memory()
     sums = Sums()
     found: list[tuple[Any, Array]] = []
     for root, gradient in roots:

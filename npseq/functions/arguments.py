@@ -74,7 +74,9 @@ def float_array_of(name: str, x: Any) -> Array:
 
 def same_dtype(name: str, x: Array, *others: Tensor | None) -> None:
     for other in others:
-        if other is not None and array_of(name, other).dtype != x.dtype:
+        if other is None or (isinstance(other, TensorBase) and other._array.dtype is x.dtype):
+            continue
+        if array_of(name, other).dtype != x.dtype:
             raise InputError(
                 f"{name}: the input is {x.dtype} but is used with {other._array.dtype}. "
                 "Convert one of them with .float() or .double()"

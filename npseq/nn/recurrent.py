@@ -66,23 +66,29 @@ class RNNBase(Recurrent):
         if isinstance(input, PackedSequence):
             self._check_input(input.data, (2,), "packed")
             timeline, order = timeline_of(input), input.sorted_indices
-            y, final = self._run_layers(input.data, hx, timeline, (timeline.sizes[0],), order)
+            y, final = self._run_layers(
+                input.data, hx, timeline, (timeline.sizes[0],), order, False
+            )
             y = PackedSequence(y, *input[1:])
             final = _reordered(final, input.unsorted_indices)
         else:
             shape = self._check_input(input, (2, 3), _LAYOUTS[bool(self.batch_first)])
             swapped = self.batch_first and len(shape) == 3
-            x = input.transpose(0, 1) if swapped else input
-            steps, *batch, _ = x._array.shape
+            steps, batch = (shape[1], shape[:1]) if swapped else (shape[0], shape[1:-1])
             if steps == 0:
                 raise InputError(f"{type(self).__name__}: the input has no steps (shape {shape})")
             timeline = rectangle(steps, math.prod(batch))
-            y, final = self._run_layers(x, hx, timeline, tuple(batch), None)
-            y = y.transpose(0, 1) if swapped else y
+            y, final = self._run_layers(input, hx, timeline, batch, None, swapped)
         return y, final[0] if len(final) == 1 else tuple(final)
 
     def _run_layers(
-        self, x: Tensor, hx: Any, timeline: Timeline, batch: Shape, order: Tensor | None
+        self,
+        x: Tensor,
+        hx: Any,
+        timeline: Timeline,
+        batch: Shape,
+        order: Tensor | None,
+        swapped: bool,
     ) -> tuple[Any, Sequence[Tensor]]:
         directions, layers = 1 + self.bidirectional, self.num_layers
         shape = (directions, *batch, self.hidden_size)
@@ -95,7 +101,7 @@ class RNNBase(Recurrent):
             own = slice(layer * directions, (layer + 1) * directions)
             states = initial if layers == 1 or hx is None else [s[own] for s in initial]
             observer = self._watch(layer, timeline, order) if self._watch else None
-            x, *final = self._scan(x, states, names, timeline, directions, shape, observer)
+            x, *final = self._scan(x, states, names, timeline, directions, shape, observer, swapped)
             finals.append(final)
         return x, finals[0] if layers == 1 else [cat(state) for state in zip(*finals)]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from npseq.autograd.grad_mode import mode
@@ -100,8 +101,9 @@ class Recurrent(Module):
         directions: int,
         state_shape: Shape,
         observer: Observer | None = None,
+        batch_first: bool = False,
     ) -> list[Tensor]:
-        parameters = [getattr(self, name) for name in names]
+        parameters = attrgetter(*names)(self)
         same_dtype(type(self).__name__, x._array, *states, *parameters)
         return apply(
             scan,
@@ -112,6 +114,7 @@ class Recurrent(Module):
             timeline=timeline,
             directions=directions,
             state_shape=state_shape,
+            batch_first=batch_first,
             needs_backward=mode.recording,
             observer=observer,
         )

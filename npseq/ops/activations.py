@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, SMALL, keep, sigmoid_
+from npseq.ops.kernels import ONE, SMALL, keep, normal_cdf, normal_density, own_copy, sigmoid_
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
@@ -22,7 +22,7 @@ def tanh(x: Array) -> tuple[Array, Backward]:
 @operation(reads="y", kind="pointwise")
 def sigmoid(x: Array) -> tuple[Array, Backward]:
     """y = 1 / (1 + e⁻ˣ),  so  dx = dy · y · (1 − y)."""
-    y = sigmoid_(np.array(x))
+    y = sigmoid_(own_copy(x))
 
     def backward(dy: Array) -> Gradients:
         return (dy * y * (ONE - y),)
@@ -48,13 +48,10 @@ def gelu(x: Array) -> tuple[Array, Backward]:
 
     Φ′ is the density φ(x) = exp(−x²/2) / √2π,  so  dx = dy · (Φ(x) + x · φ(x)).
     """
-    from scipy import special
-
-    cdf = special.ndtr(x)
+    cdf = normal_cdf(x)
 
     def backward(dy: Array) -> Gradients:
-        density = np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
-        return (dy * (cdf + x * density),)
+        return (dy * (cdf + x * normal_density(x)),)
 
     return x * cdf, backward
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import keep
+from npseq.ops.kernels import keep, own_copy
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
@@ -190,4 +190,4 @@ def copy(x: Array, dtype: np.dtype, row_major: bool = False) -> tuple[Array, Bac
     def backward(dy: Array) -> Gradients:
         return (dy,)
 
-    return x.astype(dtype, "C" if row_major or 0 in x.strides else "K"), backward
+    return x.astype(dtype, "C") if row_major else own_copy(x, dtype), backward

@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from functools import lru_cache
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from npseq.ops.kernels import product, sum_rows
-from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
+from npseq.ops.kernels import product, sparse_if_mostly_zero, sum_rows
+from npseq.ops.operation import Array, Backward, Gradients, Index, Shape, operation
 
 
 class Windows(NamedTuple):
@@ -23,43 +25,52 @@ class Windows(NamedTuple):
         return [(n + sum(pad) - d * (k - 1) - 1) // s + 1 for n, k, s, d, pad in zip(size, *self)]
 
     def cut(self, x: Array, fill: float) -> Array:
-        """Every window of x, as a view (batch, *counts, *kernel, channels) of a padded copy."""
-        inside, windows = self._canvas(x.shape, x.dtype, fill)
-        inside[...] = x
-        return windows
+        """Every window of x, as a view (batch, *counts, *kernel, channels) of x padded."""
+        plan = _plan(self, x.shape, x.itemsize)
+        if plan.padded == x.shape:
+            canvas = np.ascontiguousarray(x)
+        else:
+            canvas = np.full(plan.padded, fill, x.dtype)
+            canvas[plan.inside] = x
+        return np.ndarray(plan.shape, x.dtype, canvas, 0, plan.strides)
 
     def paste(self, pieces: Array, shape: Shape) -> Array:
         """The transpose of `cut`: add each window back where it came from."""
-        inside, windows = self._canvas(shape, pieces.dtype, 0)
-        # Windows overlap, so one `+=` would lose terms. With either the window or the place in
-        # the kernel held fixed they do not: loop over whichever has fewer values.
-        axes = len(self.kernel)
-        looped = [
-            1 + i if windows.shape[1 + i] < k else 1 + axes + i
-            for i, (k, s, d, _) in enumerate(zip(*self))
-            if d * (k - 1) >= s
-        ]
-        index: list[Any] = [slice(None)] * windows.ndim
-        for place in itertools.product(*[range(windows.shape[axis]) for axis in looped]):
-            for axis, i in zip(looped, place):
-                index[axis] = i
-            target = windows[tuple(index)]
-            target += pieces[tuple(index)]
-        return inside
+        plan = _plan(self, shape, pieces.itemsize)
+        canvas = np.zeros(plan.padded, pieces.dtype)
+        windows = np.ndarray(plan.shape, pieces.dtype, canvas, 0, plan.strides)
+        for part in plan.disjoint:
+            target = windows[part]
+            target += pieces[part]
+        return canvas[plan.inside]
 
-    def _canvas(self, shape: Shape, dtype: np.dtype, fill: float) -> tuple[Array, Array]:
-        """Two views of one padded array: its unpadded inside, and its windows."""
-        batch, *size, channels = shape
-        padded = np.empty(
-            (batch, *[n + a + b for n, (a, b) in zip(size, self.padding)], channels), dtype
-        )
-        padded.fill(fill)
-        inside = padded[:, *[slice(a, a + n) for n, (a, _) in zip(size, self.padding)]]
-        first, *steps, last = padded.strides
-        between = [step * s for step, s in zip(steps, self.stride)]
-        within = [step * d for step, d in zip(steps, self.dilation)]
-        layout = (batch, *self.counts(shape[1:-1]), *self.kernel, channels)
-        return inside, np.ndarray(layout, dtype, padded, 0, (first, *between, *within, last))
+
+class _Plan(NamedTuple):
+    padded: Shape  # the padded array's shape
+    inside: Index  # where x lies in it
+    shape: Shape  # of the view of its windows
+    strides: Shape
+    disjoint: list[Index]  # parts of that view, none of which overlaps itself
+
+
+@lru_cache(256)
+def _plan(windows: Windows, shape: Shape, itemsize: int) -> _Plan:
+    (batch, *size, channels), (kernel, stride, dilation, padding) = shape, windows
+    padded = (batch, *[n + a + b for n, (a, b) in zip(size, padding)], channels)
+    inside = (slice(None), *[slice(a, a + n) for n, (a, _) in zip(size, padding)])
+    first, *steps, last = [itemsize * math.prod(padded[i + 1 :]) for i in range(len(padded))]
+    strides = (first, *map(mul, steps, stride), *map(mul, steps, dilation), last)
+    # Windows overlap, so one `+=` would lose terms. With either the window or the place in the
+    # kernel held fixed they do not: step through whichever has fewer values.
+    counts, everything = windows.counts(shape[1:-1]), [slice(None)]
+    between: list[Any] = []
+    within: list[Any] = []
+    for n, k, s, d in zip(counts, kernel, stride, dilation):
+        overlap = d * (k - 1) >= s
+        between.append(range(n) if overlap and n < k else everything)
+        within.append(range(k) if overlap and n >= k else everything)
+    disjoint = list(itertools.product(everything, *between, *within))
+    return _Plan(padded, inside, (batch, *counts, *kernel, channels), strides, disjoint)
 
 
 def _channels_last(x: Array) -> Array:
@@ -88,11 +99,12 @@ def convolution(x: Array, W: Array, b: Array | None, windows: Windows) -> tuple[
         Y += b
 
     def backward(dy: Array) -> Gradients:
-        dY = _channels_last(dy).reshape(-1, len(F))
+        dense = _channels_last(dy).reshape(-1, len(F))
+        dY = sparse_if_mostly_zero(dense)  # as it is after a maximum over time
         return (
-            lambda: _channels_first(windows.paste(product(dY, F).reshape(layout), shape)),
-            lambda: _channels_first(product(dY.T, X).reshape(W.shape)),
-            lambda: sum_rows(dY),
+            lambda: _channels_first(windows.paste((dY @ F).reshape(layout), shape)),
+            lambda: _channels_first((dY.T @ X).reshape(W.shape)),
+            lambda: sum_rows(dense),
         )
 
     return _channels_first(Y.reshape(*places, len(F))), backward

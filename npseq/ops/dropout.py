@@ -10,7 +10,7 @@ def dropout_mask(like: Array, p: float) -> Array:
     """0 with probability p (to the nearest 2⁻¹⁶), else 1/(1 − p), so that its mean is 1."""
     # One 64-bit draw decides four elements, which is far cheaper than a float for each.
     draws = generator().bit_generator.random_raw(like.size // 4 + 1).view(np.uint16)
-    mask = np.empty_like(like)
+    mask = np.empty_like(like, order="C" if 0 in like.strides else "K")
     flat = mask.ravel("K")  # in the order of memory, whatever the layout
     flat[:] = draws[: like.size] >= round(p * 2**16)
     flat *= 1 / (1 - p) if p < 1 else 0

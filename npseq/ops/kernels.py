@@ -4,6 +4,8 @@ No derivatives live here. The operations call these so that their own code stays
 """
 
 import math
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,9 @@ from npseq.ops.operation import Array, Index
 ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
 
-LOWEST = {np.dtype(kind): np.finfo(kind).min for kind in (np.float16, np.float32, np.float64)}
+_FLOATS = [np.dtype(kind) for kind in (np.float16, np.float32, np.float64)]
+_LOWEST = {kind: np.finfo(kind).min for kind in _FLOATS}
+_TINY = dict(zip(_FLOATS, (0, 1e-32, 1e-302)))
 
 
 def sigmoid_(z: Array) -> Array:
@@ -21,6 +25,50 @@ def sigmoid_(z: Array) -> Array:
     np.exp(np.negative(z, z), z)
     z += ONE
     return np.divide(ONE, z, z)
+
+
+def log1p(x: Array) -> Array:
+    """log(1 + x). NumPy's own is vectorised on few CPUs; the last term undoes the rounding of u."""
+    u = ONE + x
+    return np.log(u) + (x - (u - ONE)) / u.clip(0.5, 2)
+
+
+def normal_cdf(x: Array) -> Array:
+    """Φ(x), the standard normal distribution function."""
+    if x.dtype != np.float32 or x.ndim == 0:
+        from scipy import special
+
+        return special.ndtr(x)
+    # SciPy's is not vectorised. This is Abramowitz and Stegun 26.2.17, good to 7.5e-8, which is
+    # as fine as float32 is:  1 − Φ(|x|) = φ(x) · Σ bₖ tᵏ,  with  t = 1 / (1 + 0.2316419 |x|).
+    t = 1 / (np.abs(x) * 0.2316419 + 1)
+    tail = t * 1.330274429
+    for b in (-1.821255978, 1.781477937, -0.356563782, 0.319381530):
+        tail += b
+        tail *= t
+    tail *= normal_density(x)
+    return np.abs((x > 0) - tail)
+
+
+def normal_density(x: Array) -> Array:
+    """φ(x) = exp(−x²/2) / √2π"""
+    return np.exp(x * x * -0.5 - 0.5 * math.log(2 * math.pi))
+
+
+def own_copy(x: Array, dtype: Any = None) -> Array:
+    """A copy in x's layout. An expanded array has none worth keeping, and becomes row-major."""
+    return np.array(x, dtype, order="C" if 0 in x.strides else "K")
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Have the memory of one training step serve the next, and not go back to the system.
+
+    glibc hands freed memory back once there is twice as much of it as the largest block (up to
+    32 MB) that was ever freed, and each page then faults in again: a fifth of a step's time. So
+    free one such block, as any large array would. It is never touched, and so costs no memory.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def bits(x: Array) -> Array:
@@ -39,7 +87,7 @@ def keep(mask: Array, x: Array) -> Array:
 
 def flush_tiny_(x: Array) -> None:
     """Zero what is about to decay into subnormal numbers, which many CPUs multiply 40x slower."""
-    x *= np.abs(x) > np.finfo(x.dtype).tiny * 1e6
+    x *= np.abs(x) > _TINY[x.dtype]
 
 
 def as_matrix(x: Array) -> Array:
@@ -49,24 +97,44 @@ def as_matrix(x: Array) -> Array:
 
 def product(a: Array, b: Array) -> Array:
     """a @ b. An outer product goes by broadcasting, as `matmul` leaves BLAS for it."""
-    return a * b if a.shape[-1] == 1 == b.shape[-2] else a @ b
+    if a.shape[-1] == 1 == b.shape[-2]:
+        return a * b
+    return (
+        a.dot(b) if a.ndim == 2 == b.ndim and a.size + b.size < SMALL else a @ b
+    )  # a lighter call
+
+
+def sparse_if_mostly_zero(x: Array) -> Any:
+    """A large matrix that is nearly all zeros, in a form whose products skip them; else x."""
+    if x.size < 32 * SMALL or 20 * np.count_nonzero(nonzero := x != 0) > x.size:
+        return x
+    from scipy import sparse
+
+    rows, columns = np.divmod(np.flatnonzero(nonzero), x.shape[1])
+    starts = rows.searchsorted(np.arange(len(x) + 1))
+    return sparse.csr_array((x[rows, columns], columns, starts), x.shape)
+
+
+@lru_cache(32)
+def _ones(n: int, dtype: np.dtype) -> Array:
+    return np.ones(n, dtype)
 
 
 def sum_rows(x: Array) -> Array:
     """The sum of a matrix's rows."""
-    return np.add.reduce(x, 0) if x.size < SMALL else np.ones(len(x), x.dtype) @ x
+    return _ones(len(x), x.dtype).dot(x)
 
 
 def sum_along(x: Array, axis: int) -> Array:
     """The sum along an axis, which is kept. BLAS adds up short rows ten times faster."""
     if x.size >= SMALL and axis in (-1, x.ndim - 1) and x.flags.c_contiguous:
-        return (as_matrix(x) @ np.ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
+        return (as_matrix(x) @ _ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
     return np.add.reduce(x, axis, keepdims=True)
 
 
 def max_along(x: Array, axis: int) -> Array:
     """The maximum along an axis, which is kept; finite even where all is −∞."""
-    return np.maximum.reduce(x, axis, keepdims=True, initial=LOWEST[x.dtype])
+    return np.maximum.reduce(x, axis, keepdims=True, initial=_LOWEST[x.dtype])
 
 
 def add_at(total: Array, index: Index, values: Array) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from npseq.ops.kernels import max_along, sigmoid_
+from npseq.ops.kernels import log1p, max_along, sigmoid_
 from npseq.ops.operation import Array, Backward, Gradients, Scatter, operation
 from npseq.ops.softmax import exp_sum
 
@@ -105,7 +105,7 @@ def binary_cross_entropy(p: Array, t: Array) -> tuple[Array, Backward]:
 
     dp = dy · (p − t) / (p (1 − p)),   dt = dy · (log(1 − p) − log p).
     """
-    log_p, log_not_p = np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
+    log_p, log_not_p = np.maximum(np.log(p), -100), np.maximum(log1p(-p), -100)
 
     def backward(dy: Array) -> Gradients:
         return dy * (p - t) / np.maximum(p * (1 - p), 1e-12), lambda: dy * (log_not_p - log_p)
@@ -120,8 +120,8 @@ def binary_cross_entropy_with_logits(x: Array, t: Array, w: Array) -> tuple[Arra
     −log σ(∓x) = max(±x, 0) + log(1 + exp(−|x|)),  which cannot overflow.
     As (log σ)′ = 1 − σ:   dx = dy · ((1 − t) · σ(x) − w · t · (1 − σ(x))).
     """
-    tail = np.log1p(np.exp(-np.abs(x)))
-    size = np.minimum(np.abs(x), np.finfo(x.dtype).max)  # so that a sure, right logit is not 0 · ∞
+    size = np.abs(x).clip(0, np.finfo(x.dtype).max)  # so that a sure, right logit is not 0 · ∞
+    tail = log1p(np.exp(-size))
     if_true, if_false = (x < 0) * size + tail, (x > 0) * size + tail
 
     def backward(dy: Array) -> Gradients:

@@ -71,7 +71,7 @@ class Adam(Optimizer):
             # Both hats go into two numbers, which saves two passes over the arrays.
             root = math.sqrt(1 - beta2**t)
             rate, floor = lr * root / (1 - beta1**t), eps * root
-            for g, m, v, thetas in bundle.blocks():
+            for g, m, v, thetas in bundle.blocks(decays=decay != 0):
                 if decay and not decoupled:
                     g = g + decay * np.concatenate(thetas, None)
                 change = _averages(g, m, v, beta1, beta2)

@@ -2,11 +2,12 @@
 
 A step makes a dozen passes over each parameter. For small parameters the calls cost more than the
 arithmetic, so they are updated end to end, as one vector. For a large one the trips to memory do,
-so it is updated in blocks that stay in the cache.
+so it is updated in blocks that stay in the cache, and without the rows (of an embedding) that no
+batch has used yet.
 """
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,6 @@ class Bundle:
         self.params, self.spans = params, list(map(slice, ends, ends[1:]))
         self.m, self.v = np.zeros((2, ends[-1]), params[0]._array.dtype)
         self.steps = np.full(len(params), _steps(state[params[0]]), np.float64)
-        self.entries = []
         for i, (p, span) in enumerate(zip(params, self.spans)):
             entry = {"step": wrap(self.steps[i, ...])}
             for key, flat in (("exp_avg", self.m), ("exp_avg_sq", self.v)):
@@ -35,33 +35,53 @@ class Bundle:
                 if key in state[p]:
                     entry[key].copy_(state[p][key])
             state[p].update(entry)
-            self.entries.append(entry)
+        self.held = self._state_values(state)  # kept alive, so that their ids stay theirs
+        self.ids = list(map(id, self.held))
+        self.live: Array | None = None  # of a large table: the rows that have had a gradient
+        if len(params) == 1 and params[0].ndim == 2 and ends[-1] > 8 * BLOCK:
+            self.live = (np.abs(self.m) + self.v).reshape(params[0].shape).any(1)
+
+    def _state_values(self, state: State) -> list[Any]:
+        return list(chain.from_iterable(map(dict.values, map(state.__getitem__, self.params))))
 
     def is_current(self, state: State) -> bool:
         """Whether the state is still ours: it may have been loaded or reset since."""
-        for p, entry in zip(self.params, self.entries):
-            own, m = state[p], entry["exp_avg"]
-            if own.get("exp_avg") is not m or own.get("exp_avg_sq") is not entry["exp_avg_sq"]:
-                return False
-            if own.get("step") is not entry["step"] or p._array.dtype != self.m.dtype:
-                return False
-        return len(set(self.steps.tolist())) == 1
+        return (
+            list(map(id, self._state_values(state))) == self.ids
+            and self.params[0]._array.dtype == self.m.dtype
+            and len(set(self.steps.tolist())) == 1
+        )
 
     def count_step(self) -> float:
-        self.steps += 1
-        return self.steps.item(0)
+        self.steps.fill(t := self.steps.item(0) + 1)
+        return t
 
-    def blocks(self) -> Iterator[tuple[Array, Array, Array, list[Array]]]:
+    def blocks(self, decays: bool) -> Iterator[tuple[Array, Array, Array, list[Array]]]:
         """Flat g, m and v, and the pieces of the parameters that they belong to."""
-        thetas = [p._array for p in self.params]
-        if len(thetas) > 1 or not thetas[0].flags.c_contiguous:
-            g = np.concatenate([p._grad._array for p in self.params], None)
-            yield g, self.m, self.v, thetas
-            return
-        theta, g = thetas[0].reshape(-1), self.params[0]._grad._array.reshape(-1)
-        for start in range(0, len(g), BLOCK):
-            block = slice(start, start + BLOCK)
-            yield g[block], self.m[block], self.v[block], [theta[block]]
+        theta, g = self.params[0]._array, self.params[0]._grad._array
+        if self.live is not None:
+            self.live |= g.view(f"u{g.itemsize}").max(1) != 0
+            if decays or 2 * np.count_nonzero(self.live) > len(g):
+                self.live = None
+        if self.live is not None:
+            yield from self._live_blocks(theta, g, np.flatnonzero(self.live))
+        elif len(self.params) > 1 or not theta.flags.c_contiguous:
+            g = np.concatenate([p._grad._array.ravel() for p in self.params])
+            yield g, self.m, self.v, [p._array for p in self.params]
+        else:
+            theta, g = theta.ravel(), g.ravel()
+            for start in range(0, len(g), BLOCK):
+                block = slice(start, start + BLOCK)
+                yield g[block], self.m[block], self.v[block], [theta[block]]
+
+    def _live_blocks(self, theta: Array, g: Array, live: Array) -> Iterator[Any]:
+        """Only these rows. In the others g, m and v are all 0, so a step would change nothing."""
+        m, v, count = self.m.reshape(g.shape), self.v.reshape(g.shape), BLOCK // g.shape[1] + 1
+        for start in range(0, len(live), count):
+            rows = live[start : start + count]
+            g_rows, m_rows, v_rows, theta_rows = (x.take(rows, 0) for x in (g, m, v, theta))
+            yield g_rows.ravel(), m_rows.ravel(), v_rows.ravel(), [theta_rows]
+            m[rows], v[rows], theta[rows] = m_rows, v_rows, theta_rows
 
     def subtract(self, thetas: list[Array], change: Array, shrink: float) -> None:
         """θ ← shrink · θ − change,  for the pieces of one block."""

@@ -24,7 +24,7 @@ class Observer(Protocol):
     def backward(self, t: int, dstate: Arrays) -> None: ...
 
 
-@operation(reads="*")
+@operation(reads="*", kind="pointwise")
 def scan(
     x: Array,
     *rest: Array,
@@ -32,15 +32,16 @@ def scan(
     timeline: Timeline,
     directions: int,
     state_shape: Shape,
+    batch_first: bool = False,
     needs_backward: bool = True,
     observer: Observer | None = None,
 ) -> tuple[Arrays, Backward]:
     """stateₜ = step(W_ih xₜ + b, stateₜ₋₁),  and the output yₜ is the first state, aₜ.
 
-    x is (..., features), with its rows in the timeline's order. `rest` is the initial states (None
-    for zeros), and then W_ih, W_hh, b_ih, b_hh and the cell's extra parameters, for each direction.
-    The results are y and the final states. `state_shape` is (directions, batch, hidden), less any
-    axis of length 1 that the caller leaves out.
+    x is (..., features), with its rows in the timeline's order once `batch_first` is undone.
+    `rest` is the initial states (None for zeros), and then W_ih, W_hh, b_ih, b_hh and the cell's
+    extra parameters, for each direction. The results are y and the final states. `state_shape` is
+    (directions, batch, hidden), less any axis of length 1 that the caller leaves out.
 
     aₜ reaches the loss as an output and through the next step, so going back in time
 
@@ -51,10 +52,11 @@ def scan(
 
         dW_ih = Σₜ dzₜ xₜᵀ      dW_hh = Σₜ dzₜ aₜ₋₁ᵀ      db = Σₜ dzₜ      dxₜ = W_ihᵀ dzₜ
     """
+    x = x.swapaxes(0, 1) if batch_first else x
     shape, x = x.shape, as_matrix(x)
     initial, parameters = rest[: len(kind.states)], rest[len(kind.states) :]
     W_ih, W_hh, b_ih, b_hh, *extra = zip(*_by_direction(parameters, directions))
-    cell = kind(_together(W_hh), _together(b_hh), *map(_together, extra))
+    cell = kind(*map(_together, (W_hh, b_hh, *extra)))
     N, D, G, H = len(x), directions, len(kind.gates), W_hh[0].shape[1]
     batch = timeline.sizes[0]
 
@@ -64,7 +66,7 @@ def scan(
         return state.reshape(batch, 1, H) if D == 1 else state.reshape(D, batch, H).swapaxes(0, 1)
 
     def outward(state: Array) -> Array:
-        return state.swapaxes(0, 1).copy().reshape(state_shape)
+        return (state if D == 1 else state.swapaxes(0, 1)).copy().reshape(state_shape)
 
     # The input's share of every gate at every step, before the loop.
     xs, Z = timeline.readings(x, D), np.empty((G, N, D, H), x.dtype)
@@ -92,7 +94,8 @@ def scan(
 
     def backward(dy: Array | None, *dfinal: Array | None) -> Gradients:
         if dy is not None:
-            dy = timeline.align_(dy.reshape(N, D, H).copy()) if D > 1 else dy.reshape(N, D, H)
+            dy = (dy.swapaxes(0, 1) if batch_first else dy).reshape(N, D, H)
+            dy = timeline.align_(dy.copy()) if D > 1 else dy
         dlast = list(map(inward, dfinal))
         dstate = [ds[: timeline.sizes[-1]] for ds in dlast]
         collected: list[Array] = []  # dz and the cell's other terms, for all rows
@@ -115,7 +118,10 @@ def scan(
 
         A_prev = np.concatenate([a_prev for a_prev, _ in history])
         dZ, dparameters = [], []
-        for d, terms in enumerate(zip(*[_matrices(whole) for whole in collected])):
+        for d in range(D):
+            terms = [
+                whole[:, :, d].swapaxes(0, 1).reshape(N, len(whole) * H) for whole in collected
+            ]
             dz, db = terms[0], sum_rows(terms[0])
             dW_hh, *dextra = cell.parameter_gradients(A_prev[:, d], *terms)
             db_hh = cell.hidden_bias_gradient(db, *terms[1:])
@@ -126,12 +132,12 @@ def scan(
             total = dZ[0] @ W_ih[0]
             if D > 1:
                 total += (dZ[1] @ W_ih[1]).take(timeline.mirror, 0)
-            return total.reshape(shape)
+            return total.reshape(shape).swapaxes(0, 1) if batch_first else total.reshape(shape)
 
         dinitial = [None if s is None else outward(ds) for s, ds in zip(initial, dstate)]
         return dx, *dinitial, *dparameters
 
-    return (y, *map(outward, final)), backward
+    return (y.swapaxes(0, 1) if batch_first else y, *map(outward, final)), backward
 
 
 def _by_direction(parameters: Arrays, directions: int) -> list[Arrays]:
@@ -145,12 +151,6 @@ def _together(by_direction: Sequence[Array]) -> Array:
     if first is None:
         return first
     return first[None] if len(by_direction) == 1 else np.array(by_direction)
-
-
-def _matrices(collected: Array) -> Array:
-    """(blocks, rows, directions, hidden) as a matrix (rows, blocks · hidden) for each direction."""
-    blocks, rows, directions, hidden = collected.shape
-    return collected.swapaxes(0, 2).reshape(directions, rows, blocks * hidden)
 
 
 def _project(x: Array, W: Array, b: Array | None, out: Array) -> None:

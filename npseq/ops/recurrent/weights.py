@@ -34,7 +34,9 @@ class Weights:
         """W a,  from a state to the gates."""
         n, D, H = a.shape
         if self.W.ndim == 2:
-            return _each_row(self.W, a.reshape(n, D * H)).reshape(n, self.gates, D, H).swapaxes(0, 1)
+            return (
+                _each_row(self.W, a.reshape(n, D * H)).reshape(n, self.gates, D, H).swapaxes(0, 1)
+            )
         return _each_row(self.W, a.swapaxes(0, 1)).reshape(D, n, self.gates, H).swapaxes(0, 2)
 
     def transposed_times(self, dz: Array) -> Array:
