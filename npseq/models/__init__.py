@@ -4,5 +4,8 @@ from npseq.models.attention_encoder_decoder import AttentionEncoderDecoder
 from npseq.models.encoder_decoder import EncoderDecoder
 from npseq.models.music import MusicGenerator
 from npseq.models.recurrent_language_model import RecurrentLanguageModel
+from npseq.models.rnn_classifier import BiLSTM, RNNClassifier, TextLSTM, TextRNN
+from npseq.models.tagger import Tagger
+from npseq.models.text_cnn import TextCNN
 from npseq.models.transformer_encoder_decoder import TransformerEncoderDecoder
 from npseq.models.transformer_language_model import TransformerLanguageModel
