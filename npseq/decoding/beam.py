@@ -33,13 +33,8 @@ class _Search:
     """The search for one sample: the prefixes that are still growing, and the best that ended."""
 
     def __init__(self, width: int, n_best: int, penalty: float, limit: int, eos: int | None):
-        self.width, self.n_best, self.penalty, self.limit, self.eos = (
-            width,
-            n_best,
-            penalty,
-            limit,
-            eos,
-        )
+        self.width, self.n_best, self.penalty = width, n_best, penalty
+        self.limit, self.eos = limit, eos
         self.beams = [_Beam(0.0, 0, (), ())]  # one, since copies would all pick the same token
         self.ended: list[Hypothesis] = []
 
@@ -94,6 +89,8 @@ def beam_search(
     """
     if not 1 <= n_best <= width:
         raise InputError(f"beam_search: needs 1 ≤ n_best ≤ width, got {n_best} and {width}")
+    if not abs(length_penalty) <= 10:
+        raise InputError(f"beam_search: length_penalty must be within ±10, got {length_penalty}")
     with evaluating(model):
         step = model.start(given)
         limits = length_limits(max_length, len(step.logits)).tolist()

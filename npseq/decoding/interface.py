@@ -52,10 +52,10 @@ class Hypothesis(NamedTuple):
 
 
 def select(state: Any, rows: Tensor) -> Any:
-    """These rows of a state: of tensors with the batch first, nested in tuples, lists and dicts,
-    and of objects with a `select` method. Anything else is common to all rows."""
-    if isinstance(state, Tensor):
-        return state[rows]
+    """These rows of a state: of tensors and arrays with the batch first, nested in tuples, lists
+    and dicts, and of objects with a `select` method. Anything else is common to all rows."""
+    if isinstance(state, Tensor | np.ndarray) and state.ndim:
+        return state[rows] if isinstance(state, Tensor) else state[rows.numpy()]
     if isinstance(state, dict):
         return {key: select(part, rows) for key, part in state.items()}
     if isinstance(state, tuple | list):

@@ -98,11 +98,8 @@ def _decode(
     with evaluating(model):
         step = model.start(given)
         batch = len(step.logits)
-        limits, running, totals = (
-            length_limits(max_length, batch),
-            np.arange(batch),
-            np.zeros(batch),
-        )
+        limits = length_limits(max_length, batch)
+        running, totals = np.arange(batch), np.zeros(batch)
         written: list[list[int]] = [[] for _ in running]
         weights: list[list[Array]] = [[] for _ in running]
         while len(running):

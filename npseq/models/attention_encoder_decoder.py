@@ -115,7 +115,7 @@ class AttentionEncoderDecoder(TokenModel):
         seen = Attended._make(parts)
         return self._combined(s, seen), seen
 
-    def features(self, source: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
+    def features(self, source: Tensor, target: Tensor) -> Tensor:
         return self.decode(source, target)[0]
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:

@@ -18,8 +18,10 @@ CellChoice: TypeAlias = str | type[nn.RNNBase]
 
 def layer_class(cell: CellChoice) -> type[nn.RNNBase]:
     """The layer of this name. A layer class of your own stands for itself."""
-    if not isinstance(cell, str):
+    if isinstance(cell, type) and issubclass(cell, nn.RNNBase):
         return cell
-    if cell.lower() not in CELLS:
-        raise InputError(f"cell must be one of {', '.join(CELLS)}; got {cell!r}")
+    if not isinstance(cell, str) or cell.lower() not in CELLS:
+        raise InputError(
+            f"cell must be one of {', '.join(CELLS)}, or a layer class such as nn.GRU; got {cell!r}"
+        )
     return CELLS[cell.lower()]

@@ -80,6 +80,7 @@ class EncoderDecoder(TokenModel):
         bidirectional: bool = False,
         dropout: float = 0.0,
         context: str = "last",
+        tie_weights: bool = False,
     ) -> None:
         super().__init__()
         sizes = embedding_size, hidden_size
@@ -87,16 +88,15 @@ class EncoderDecoder(TokenModel):
         self.embedding = nn.Embedding(target_size, embedding_size)
         self.dropout = nn.Dropout(dropout)
         self.decoder = layer_class(cell)(*sizes, layers, batch_first=True, dropout=dropout)
-        self._add_output(hidden_size, tie_weights=False)
+        self._add_output(hidden_size, tie_weights)
 
     def _first_state(self, source: Tensor) -> Any:
         return initial_state(self.decoder, self.encoder(source)[2])
 
-    def features(self, source: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
+    def features(self, source: Tensor, target: Tensor) -> Tensor:
         x = self.dropout(self.embedding(shifted(target)))
-        return self.dropout(
-            run_packed(self.decoder, x, lengths_of(target), self._first_state(source))[0]
-        )
+        s, _ = run_packed(self.decoder, x, lengths_of(target), self._first_state(source))
+        return self.resize(self.dropout(s))
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         return self.output(self.features(source, target))
@@ -106,4 +106,4 @@ class EncoderDecoder(TokenModel):
 
     def step(self, tokens: Tensor, state: Any) -> Step:
         s, state = self.decoder(self.embedding(tokens.unsqueeze(1)), batch_first(state))
-        return Step(self.output(s.squeeze(1)), batch_first(state))
+        return Step(self.output(self.resize(s.squeeze(1))), batch_first(state))

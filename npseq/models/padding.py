@@ -11,9 +11,19 @@ from npseq.text import PAD
 
 def lengths_of(ids: Tensor) -> Tensor:
     """For ids (batch, time), each row's length without the PAD at its end."""
-    if ids.ndim != 2:
-        raise InputError(f"expected ids of shape (batch, time), got {tuple(ids.shape)}")
-    return ((ids != PAD).flip(1).cumsum(1) > 0).sum(1)
+    if not isinstance(ids, Tensor):
+        raise TypeError(f"expected a Tensor of ids, got {type(ids).__name__}. Use npseq.tensor")
+    if ids.ndim != 2 or (ids.is_floating_point() and ids.numel()):
+        raise InputError(
+            f"expected integer ids of shape (batch, time), got {ids.dtype} {tuple(ids.shape)}"
+        )
+    real = ids.numpy() != PAD
+    if (gaps := real[:, 1:] > real[:, :-1]).any():  # it would be read as a token
+        raise InputError(
+            f"sequence {gaps.any(1).argmax()} of the batch goes on after PAD ({PAD}). Pad on the "
+            "right, and give no token that id; npseq.text.Vocabulary does not"
+        )
+    return npseq.from_numpy(real.sum(1))
 
 
 def refuse_empty(lengths: Tensor) -> None:

@@ -34,9 +34,7 @@ class RecurrentLanguageModel(TokenModel):
             embedding_size, hidden_size, layers, batch_first=True, dropout=dropout
         )
         self.dropout = nn.Dropout(dropout)
-        width = embedding_size if tie_weights else hidden_size
-        self.resize = nn.Identity() if width == hidden_size else nn.Linear(hidden_size, width)
-        self._add_output(width, tie_weights)
+        self._add_output(hidden_size, tie_weights)
 
     def _embed(self, ids: Tensor) -> Tensor:
         x, first = self.embedding(ids), ids == SOS
@@ -46,11 +44,16 @@ class RecurrentLanguageModel(TokenModel):
         return self.resize(self.dropout(a))
 
     def forward(self, ids: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        """The logits of the token after each of ids (batch, time), and the state to go on from."""
-        a, state = self.rnn(self._embed(ids), state)
+        """The logits of the token after each of ids (batch, time), and the state to go on from.
+
+        That is the state after each row's last real token. Detach it between the chunks of a long
+        text, for truncated backpropagation through time.
+        """
+        lengths = lengths_of(ids)
+        a, state = run_packed(self.rnn, self._embed(ids), lengths, state)
         return self.output(self._top(a)), state
 
-    def features(self, target: Tensor) -> Tensor:  # type: ignore[override]
+    def features(self, target: Tensor) -> Tensor:
         return self._top(run_packed(self.rnn, self._embed(shifted(target)), lengths_of(target))[0])
 
     def start(self, prompt: Tensor | int) -> Step:
@@ -60,5 +63,5 @@ class RecurrentLanguageModel(TokenModel):
         return Step(self.output(self._top(last)), batch_first(state))
 
     def step(self, tokens: Tensor, state: Any) -> Step:
-        logits, state = self(tokens.unsqueeze(1), batch_first(state))
-        return Step(logits.squeeze(1), batch_first(state))
+        a, state = self.rnn(self._embed(tokens.unsqueeze(1)), batch_first(state))
+        return Step(self.output(self._top(a.squeeze(1))), batch_first(state))

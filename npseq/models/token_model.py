@@ -1,5 +1,6 @@
 """What the models that write tokens have in common: the output layer, and the loss on it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import npseq
@@ -20,16 +21,16 @@ class TokenModel(nn.Module):
     never = (PAD, SOS)  # decoders do not choose these
     embedding: nn.Embedding
     output: nn.Linear
+    features: Callable[..., Tensor]  # what `output` reads for each token: (batch, time, width)
 
     def _add_output(self, width: int, tie_weights: bool) -> None:
-        """The layer from features to logits. Tied, it scores each word by its own embedding."""
-        self.output = nn.Linear(width, self.embedding.num_embeddings)
+        """The layer from features to logits. Tied, it scores each word by its own embedding,
+        so features of another width go through `resize` first."""
+        size = self.embedding.embedding_dim if tie_weights else width
+        self.resize = nn.Identity() if size == width else nn.Linear(width, size)
+        self.output = nn.Linear(size, self.embedding.num_embeddings)
         if tie_weights:
-            self.output.weight = nn.init.normal_(self.embedding.weight, std=width**-0.5)  # type: ignore[assignment]
-
-    def features(self, *batch: Tensor) -> Tensor:
-        """What `output` reads to predict each target token: (batch, time, width)."""
-        raise NotImplementedError
+            self.output.weight = nn.init.normal_(self.embedding.weight, std=size**-0.5)  # type: ignore[assignment]
 
     def token_losses(
         self, features: Tensor, target: Tensor, label_smoothing: float = 0.0
@@ -58,8 +59,10 @@ def token_count(target: Tensor) -> int:
 
 
 def after_sos(ids: Tensor) -> Tensor:
-    if ids.ndim != 2:
-        raise InputError(f"expected ids of shape (batch, time), got {tuple(ids.shape)}")
+    if lengths_of(ids).any() and (ids[:, 0] == SOS).any():
+        raise InputError(
+            f"a target or prompt begins with SOS ({SOS}), which the model adds itself. Leave it out"
+        )
     return npseq.cat([npseq.full((len(ids), 1), SOS), ids.long()], 1)
 
 

@@ -58,7 +58,7 @@ class TransformerEncoderDecoder(TokenModel):
             x, memory, memory_key_padding_mask=padding, tgt_is_causal=True, cache=cache
         )
 
-    def features(self, source: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
+    def features(self, source: Tensor, target: Tensor) -> Tensor:
         return self._decode(shifted(target), *self._encode(source))
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
@@ -67,16 +67,15 @@ class TransformerEncoderDecoder(TokenModel):
 
     def start(self, source: Tensor) -> Step:
         cache = nn.KeyValueCache() if self.use_cache else None
-        state = source[:, :0].long(), *self._encode(source), cache
+        memory, padding = self._encode(source)
+        state = source[:, :0].long(), memory, padding, cache
         return self.step(npseq.full((len(source),), SOS), state)
 
     def step(self, tokens: Tensor, state: Any) -> Step:
         history, memory, padding, cache = state
-        ids = (
-            tokens.unsqueeze(1)
-            if cache is not None
-            else npseq.cat([history, tokens.unsqueeze(1)], 1)
-        )
+        ids = tokens.unsqueeze(1)
+        if cache is None:
+            ids = npseq.cat([history, ids], 1)
         cross, queries = self.transformer.decoder.layers[-1].multihead_attn, []
         with cross.register_forward_hook(lambda _, args, __: queries.append(args[0][:, -1:])):
             y = self._decode(ids, memory, padding, cache)

@@ -5,7 +5,8 @@ from typing import Any
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step
-from npseq.models.padding import lengths_of
+from npseq.errors import InputError
+from npseq.models.padding import lengths_of, refuse_empty
 from npseq.models.token_model import TokenModel, prompted, shifted
 from npseq.text import PAD
 
@@ -32,6 +33,8 @@ class TransformerLanguageModel(TokenModel):
         use_cache: bool = True,
     ) -> None:
         super().__init__()
+        if context is not None and context < 1:
+            raise InputError(f"TransformerLanguageModel: context must be 1 or more, got {context}")
         self.context, self.use_cache = context, use_cache
         self.embedding = nn.Embedding(vocabulary_size, width)
         self.scale = width**0.5 if tie_weights else 1.0  # as large as the positions, either way
@@ -56,9 +59,10 @@ class TransformerLanguageModel(TokenModel):
 
     def forward(self, ids: Tensor, state: None = None) -> tuple[Tensor, None]:
         """The logits of the token after each of ids (batch, time). It carries no state."""
+        refuse_empty(lengths_of(ids))
         return self.output(self._read(ids)), None
 
-    def features(self, target: Tensor) -> Tensor:  # type: ignore[override]
+    def features(self, target: Tensor) -> Tensor:
         return self._read(shifted(target))
 
     def start(self, prompt: Tensor | int) -> Step:
