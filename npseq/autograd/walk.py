@@ -12,7 +12,7 @@ from numpy import ndarray
 from npseq.autograd import anomaly
 from npseq.autograd.grad_mode import mode
 from npseq.autograd.graph import Node, wrap
-from npseq.ops.kernels import add_at, reuse_freed_memory
+from npseq.ops.kernels import add_at
 from npseq.ops.operation import Array, Scatter, Shape
 
 
@@ -83,7 +83,6 @@ def walk(
     With `goals`, a set of nodes and leaves, only what leads to them is run, and the pairs are
     theirs. The latest node always goes first, so all its uses have reported by its turn.
     """
-    reuse_freed_memory()
     sums = Sums()
     found: list[tuple[Any, Array]] = []
     for root, gradient in roots:

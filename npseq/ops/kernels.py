@@ -4,7 +4,8 @@ No derivatives live here. The operations call these so that their own code stays
 """
 
 import math
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from npseq.ops.operation import Array, Index
 # A 0-d array costs a ufunc half of what a Python number does, and float32 never widens a result.
 ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
+LARGE_PRODUCT = 10**7  # multiplications
 
 _FLOATS = [np.dtype(kind) for kind in (np.float16, np.float32, np.float64)]
 _LOWEST = {kind: np.finfo(kind).min for kind in _FLOATS}
@@ -99,9 +101,11 @@ def product(a: Array, b: Array) -> Array:
     """a @ b. An outer product goes by broadcasting, as `matmul` leaves BLAS for it."""
     if a.shape[-1] == 1 == b.shape[-2]:
         return a * b
-    return (
-        a.dot(b) if a.ndim == 2 == b.ndim and a.size + b.size < SMALL else a @ b
-    )  # a lighter call
+    if a.ndim == 2 == b.ndim and a.size + b.size < SMALL:
+        return a.dot(b)  # a lighter call
+    if a.size > 32 * SMALL:  # a sign that this program's arrays are large
+        reuse_freed_memory()
+    return a @ b
 
 
 def sparse_if_mostly_zero(x: Array) -> Any:
@@ -113,6 +117,23 @@ def sparse_if_mostly_zero(x: Array) -> Any:
     rows, columns = np.divmod(np.flatnonzero(nonzero), x.shape[1])
     starts = rows.searchsorted(np.arange(len(x) + 1))
     return sparse.csr_array((x[rows, columns], columns, starts), x.shape)
+
+
+def without_zero_rows(dy: Array, x: Array) -> tuple[Array, Array, Callable[[Array], Array]]:
+    """dy and x without the rows where dy is all zero, as it is at padding, and a function that puts
+    zero rows back into a result. Unless that would save much, nothing changes."""
+    if dy.size * x.shape[1] > LARGE_PRODUCT and np.count_nonzero(dy[:, 0]) < 0.8 * len(dy):
+        rows = np.flatnonzero((dy != 0).any(1))
+        if len(rows) < 0.8 * len(dy):
+            return dy.take(rows, 0), x.take(rows, 0), partial(with_zero_rows, rows, len(dy))
+    return dy, x, np.asarray
+
+
+def with_zero_rows(rows: Array, count: int, values: Array) -> Array:
+    """A matrix of `count` rows: `values` at `rows`, and zeros elsewhere."""
+    matrix = np.zeros((count, values.shape[1]), values.dtype)
+    matrix[rows] = values
+    return matrix
 
 
 @lru_cache(32)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from npseq.ops.kernels import log1p, max_along, sigmoid_
+from npseq.ops.kernels import log1p, max_along, sigmoid_, with_zero_rows
 from npseq.ops.operation import Array, Backward, Gradients, Scatter, operation
 from npseq.ops.softmax import exp_sum
 
@@ -90,11 +90,7 @@ def cross_entropy(
         dx[picked] -= on_target
         if eps:
             dx -= np.asarray(dl, dx.dtype)[..., None] * q_even
-        if rows is None:
-            return (dx,)
-        padded = np.zeros(shape, dx.dtype)
-        padded[rows] = dx
-        return (padded,)
+        return (dx if rows is None else with_zero_rows(rows, shape[0], dx),)
 
     return samples.reduce(losses), backward
 

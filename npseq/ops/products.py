@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from npseq.ops.kernels import SMALL, as_matrix, product, sum_rows
+from npseq.ops.kernels import SMALL, as_matrix, product, sum_rows, without_zero_rows
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
@@ -33,8 +33,12 @@ def linear(x: Array, W: Array, b: Array | None) -> tuple[Array, Backward]:
         y += b
 
     def backward(dy: Array) -> Gradients:
-        dy = as_matrix(dy)
-        return lambda: product(dy, W).reshape(shape), lambda: product(dy.T, x), lambda: sum_rows(dy)
+        dy, used, restore = without_zero_rows(as_matrix(dy), x)
+        return (
+            lambda: restore(product(dy, W)).reshape(shape),
+            lambda: product(dy.T, used),
+            lambda: sum_rows(dy),
+        )
 
     return y.reshape(*shape[:-1], len(W)), backward
 

@@ -47,8 +47,10 @@ class Weights:
             self.transposed = np.ascontiguousarray(self.transposed)
         if self.W.ndim == 2:
             rows = dz.swapaxes(0, 1).reshape(n, G * D * H)
-            return _each_row(self.transposed, rows).reshape(n, D, H)
-        return _each_row(self.transposed, dz.swapaxes(0, 2).reshape(D, n, G * H)).swapaxes(0, 1)
+            da = _each_row(self.transposed, rows).reshape(n, D, H)
+        else:
+            da = _each_row(self.transposed, dz.swapaxes(0, 2).reshape(D, n, G * H)).swapaxes(0, 1)
+        return np.ascontiguousarray(da)
 
 
 def _each_row(W: Array, rows: Array) -> Array:
