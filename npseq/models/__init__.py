@@ -1,6 +1,7 @@
 """The models, one to a file. All take batches with the batch first, padded with PAD."""
 
 from npseq.models.attention_encoder_decoder import AttentionEncoderDecoder
+from npseq.models.cells import CELLS
 from npseq.models.encoder_decoder import EncoderDecoder
 from npseq.models.music import MusicGenerator
 from npseq.models.recurrent_language_model import RecurrentLanguageModel
