@@ -1,6 +1,7 @@
 """Every case, by table. `npseq` here is whichever library this process is timing."""
 
 import layers
+import networks
 from sizes import SIZES, Step
 
 import npseq
@@ -12,6 +13,8 @@ TABLES = {
     "Layers": (layers.LAYERS, layers.step_of, BOTH),
     "Recurrent": (layers.RECURRENT, layers.step_of, BOTH),
     "Attention": (layers.ATTENTION, layers.step_of, BOTH),
+    "Models": (networks.MODELS, networks.step_of, BOTH),
+    "Decoders": (networks.DECODERS, networks.decoding_step_of, ["forward"]),
 }
 
 

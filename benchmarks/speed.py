@@ -12,6 +12,7 @@ the allocator keeps its pages between steps.
 
 Where PyTorch lacks a cell, its side is the loop that its users would write. The models and the
 decoders are written on the public API, so PyTorch's side is the same source, run on PyTorch.
+Its Transformer layers keep no keys and values, so in a case named "-cached" only npseq does.
 """
 
 import argparse
