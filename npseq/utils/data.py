@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from npseq.errors import InputError, refuse_unsupported
-from npseq.functions import from_numpy, stack
+from npseq.functions import from_numpy, stack, tensor
 from npseq.ops import random
 from npseq.tensor import Tensor
 
@@ -32,13 +32,13 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Sample i is the tuple of row i of each tensor."""
 
     def __init__(self, *tensors: Tensor) -> None:
-        for tensor in tensors:
-            if not isinstance(tensor, Tensor):
+        for column in tensors:
+            if not isinstance(column, Tensor):
                 raise TypeError(
-                    f"TensorDataset: expected tensors but got {type(tensor).__name__}; "
+                    f"TensorDataset: expected tensors but got {type(column).__name__}; "
                     "convert it with npseq.tensor(...)"
                 )
-        shapes = [tuple(tensor.shape) for tensor in tensors]
+        shapes = [tuple(column.shape) for column in tensors]
         if () in shapes or len({shape[0] for shape in shapes}) > 1:
             raise InputError(
                 f"TensorDataset: every tensor needs one row per sample, but the shapes are {shapes}"
@@ -46,7 +46,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
-        return tuple(tensor[index] for tensor in self.tensors)
+        return tuple(column[index] for column in self.tensors)
 
     def __len__(self) -> int:
         return len(self.tensors[0])
@@ -177,7 +177,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
         _check_alike("shape", [tuple(sample.shape) for sample in batch])
         return stack([default_convert(sample) for sample in batch])
     if isinstance(first, (np.generic, int, float)):
-        return from_numpy(np.array(batch))
+        return tensor(batch, dtype=float if isinstance(first, float) else None)
     if isinstance(first, Mapping):
         return {key: default_collate([sample[key] for sample in batch]) for key in first}
     if isinstance(first, Sequence):

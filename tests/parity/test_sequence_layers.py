@@ -78,6 +78,7 @@ layer(nn.GRU(4, 2))(cube[:, :0])
 rnn.pad_sequence([x, y[:1], sq]), rnn.pad_sequence([v, v[:2]], True, -1),
     rnn.pad_sequence((labels, ids[0, :1]))
 rnn.pad_sequence([v[:1], v], batch_first=True, padding_side='left'), rnn.pad_sequence([v[:0], v])
+rnn.pad_sequence([labels, torch.tensor([])])
 rnn.pack_padded_sequence(cube, torch.tensor([2, 2, 1])),
     rnn.pack_padded_sequence(ids, np.array([3, 1, 1]))
 p = rnn.pack_padded_sequence(cube, [1, 3], True, False); p.data, p.batch_sizes, p.sorted_indices,

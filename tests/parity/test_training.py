@@ -136,6 +136,7 @@ def test_clipping(case):
         "data.TensorDataset(sq.detach().T, i.T)",
         "data.Subset(data.TensorDataset(i32), [3, 0, -2, 0])",
         "[(np.ones(2) * n, n, n / 2, n > 1, str(n), np.int32(n)) for n in range(4)]",
+        "[1, 2.5, 3, 0.5]",
         "[{'a': i32[n], 'b': [n, n]} for n in range(4)]",
     ],
 )

@@ -76,6 +76,7 @@ a = x + 0; a *= a.detach().clone(); a += a; a
 a = x + 0; before = a + 1; a.mul_(3); before, a
 loss = 0; loss += x.sum(); loss += y.mean(); loss /= 2; loss
 loss = torch.zeros(1); loss += s; loss
+loss = v.sum(); row = loss.view(1); loss += x.sum(); row *= 2; row, loss
 scores = x @ w; scores.masked_fill_(scores > 1, -1e9); scores.softmax(-1)
 t = torch.zeros(2, 3); t[0][1] = 5; t[1, :2] = torch.tensor([1, 2]); t.T[2] = 7; t.view(-1)[0] = 9;
     t

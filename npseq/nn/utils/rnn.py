@@ -115,6 +115,7 @@ def pad_sequence(
         raise InputError(f"pad_sequence: padding_side is 'left' or 'right', got {padding_side!r}")
     sequences = list(sequences)
     rows, lengths = cat(sequences), np.array([len(s) for s in sequences])
+    rows = rows.type_as(sequences[0])  # an empty `tensor([])` is float, and must not convert ids
     which, t = np.nonzero(np.arange(longest := lengths.max()) < lengths[:, None])
     if padding_side == "left":
         t = t + longest - lengths[which]
