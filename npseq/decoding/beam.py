@@ -87,8 +87,10 @@ def beam_search(
     They are ranked by  log p / length ** length_penalty.  Each token lowers log p, so a penalty of
     0 favours short sequences; 1 ranks by the mean over the tokens.
     """
-    if not 1 <= n_best <= width:
-        raise InputError(f"beam_search: needs 1 ≤ n_best ≤ width, got {n_best} and {width}")
+    if not 1 <= n_best <= width or width % 1 or n_best % 1:
+        raise InputError(
+            f"beam_search: needs whole numbers with 1 ≤ n_best ≤ width, got {n_best} and {width}"
+        )
     if not abs(length_penalty) <= 10:
         raise InputError(f"beam_search: length_penalty must be within ±10, got {length_penalty}")
     with evaluating(model):

@@ -68,8 +68,8 @@ def next_token_probabilities(
     """
     if not 0 <= temperature < np.inf:
         raise InputError(f"temperature must be 0 or more, got {temperature}")
-    if top_k is not None and top_k < 1:
-        raise InputError(f"top_k must be at least 1, got {top_k}")
+    if top_k is not None and (top_k < 1 or top_k % 1):
+        raise InputError(f"top_k must be at least 1 and whole, got {top_k}")
     if top_p is not None and not 0 < top_p <= 1:
         raise InputError(f"top_p must be above 0 and at most 1, got {top_p}")
     if temperature == 0:

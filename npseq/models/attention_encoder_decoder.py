@@ -102,7 +102,7 @@ class AttentionEncoderDecoder(TokenModel):
     def decode(self, source: Tensor, target: Tensor) -> tuple[Tensor, Attended]:
         """The features for each token of a known target, and what each one attended to."""
         encoded, state = self._encode(source)
-        ys = self.dropout(self.embedding(shifted(target)))
+        ys = self.dropout(self.embedding(shifted(target, source)))
         if self.attend == "after":
             s, _ = run_packed(self.decoder, ys, lengths_of(target), state)
             seen = self._look(s, encoded, 0)

@@ -94,7 +94,7 @@ class EncoderDecoder(TokenModel):
         return initial_state(self.decoder, self.encoder(source)[2])
 
     def features(self, source: Tensor, target: Tensor) -> Tensor:
-        x = self.dropout(self.embedding(shifted(target)))
+        x = self.dropout(self.embedding(shifted(target, source)))
         s, _ = run_packed(self.decoder, x, lengths_of(target), self._first_state(source))
         return self.resize(self.dropout(s))
 

@@ -46,9 +46,10 @@ class MusicGenerator(nn.Module):
 
     def forward(self, style: Tensor, roll: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Logits (batch, time, keys) for each chord of the rolls, from the chords before it."""
-        if roll.ndim != 3:
+        if roll.ndim != 3 or (len(roll), roll.shape[2]) != (style.numel(), self.keys):
             raise InputError(
-                f"MusicGenerator: expected rolls (batch, time, keys), got {tuple(roll.shape)}"
+                f"MusicGenerator: expected rolls ({style.numel()}, time, {self.keys}), one for "
+                f"each style id, got {tuple(roll.shape)}"
             )
         before = self.input_dropout(F.pad(roll.type_as(self.output.weight), (0, 0, 1, -1)))
         a, _ = run_packed(self.rnn, before, _lengths(roll, lengths), self._first_state(style))
@@ -56,9 +57,15 @@ class MusicGenerator(nn.Module):
 
     def loss(self, style: Tensor, roll: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Nats per chord: binary cross-entropy, summed over the keys."""
+        logits = self(style, roll, lengths)
         real = npseq.arange(roll.shape[1]) < _lengths(roll, lengths).unsqueeze(1)
-        logits = self(style, roll, lengths)[real]
-        return F.binary_cross_entropy_with_logits(logits, roll[real], reduction="sum") / len(logits)
+        logits, chords = logits[real], roll[real].type_as(logits)
+        if not 0 <= chords.min() <= chords.max() <= 1:
+            raise InputError(
+                "MusicGenerator: a roll holds 1 where a key sounds and 0 elsewhere, not note "
+                f"numbers or loudness; got values from {chords.min():g} to {chords.max():g}"
+            )
+        return F.binary_cross_entropy_with_logits(logits, chords, reduction="sum") / len(logits)
 
     def start(self, style: Tensor) -> Step:
         silence = self.output.weight.new_zeros(len(style), self.keys)

@@ -6,7 +6,7 @@ from typing import Any
 import npseq
 from npseq import Tensor, nn
 from npseq.errors import InputError
-from npseq.models.padding import lengths_of
+from npseq.models.padding import lengths_of, refuse_empty
 from npseq.nn import functional as F
 from npseq.text import PAD, SOS
 
@@ -55,7 +55,7 @@ class TokenModel(nn.Module):
 
 
 def token_count(target: Tensor) -> int:
-    return max(int((target != PAD).sum()), 1)
+    return int((target != PAD).sum())
 
 
 def after_sos(ids: Tensor) -> Tensor:
@@ -66,8 +66,11 @@ def after_sos(ids: Tensor) -> Tensor:
     return npseq.cat([npseq.full((len(ids), 1), SOS), ids.long()], 1)
 
 
-def shifted(target: Tensor) -> Tensor:
+def shifted(target: Tensor, source: Tensor | None = None) -> Tensor:
     """The inputs in training: at each step, the true token of the step before."""
+    refuse_empty(lengths_of(target))
+    if source is not None and len(source) != len(target):
+        raise InputError(f"expected a target for each of {len(source)} sources, got {len(target)}")
     return after_sos(target)[:, :-1]
 
 

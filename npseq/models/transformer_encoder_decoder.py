@@ -59,7 +59,7 @@ class TransformerEncoderDecoder(TokenModel):
         )
 
     def features(self, source: Tensor, target: Tensor) -> Tensor:
-        return self._decode(shifted(target), *self._encode(source))
+        return self._decode(shifted(target, source), *self._encode(source))
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         """Logits (batch, target time, target_size)."""

@@ -64,3 +64,45 @@ def test_a_single_step_cell_is_not_a_layer():
 def test_arrays_in_a_state_follow_their_beams():
     state = decoding.select((np.array([10, 20]), npseq.tensor(3)), npseq.tensor([1, 1, 0]))
     assert state[0].tolist() == [20, 20, 10] and state[1].item() == 3
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_empty_target_is_refused(name):
+    source = () if name.endswith("lm") else (GOOD,)
+    with pytest.raises(ValueError, match="sequence 0 of the batch is empty"):
+        MODELS[name]().loss(*source, npseq.tensor([[PAD]]))
+
+
+@pytest.mark.parametrize("name", ["plain", "attention", "transformer"])
+def test_each_source_needs_a_target(name):
+    with pytest.raises(ValueError, match="a target for each of 2 sources, got 1"):
+        MODELS[name]().loss(GOOD.repeat(2, 1), GOOD)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_beam_finds_the_same_alone_as_in_a_padded_batch(name):
+    npseq.manual_seed(0)
+    model, rows, limits = MODELS[name]().double(), [[4], [5, 6, 7, 4], [7, 7]], [2, 6, 4]
+    padded = nn.utils.rnn.pad_sequence([npseq.tensor(row) for row in rows], batch_first=True)
+    options = {"width": 3, "n_best": 3, "length_penalty": 0.7}
+    together = decoding.beam_search(model, padded, max_length=limits, **options)
+    for row, limit, found in zip(rows, limits, together):
+        (alone,) = decoding.beam_search(model, npseq.tensor([row]), max_length=limit, **options)
+        assert [h.tokens for h in found] == [h.tokens for h in alone]
+        assert [h.score for h in found] == pytest.approx([h.score for h in alone], abs=1e-10)
+
+
+def test_a_beam_of_fractional_width_is_refused():
+    """It would never be full, and so would grow exponentially."""
+    with pytest.raises(ValueError, match="whole numbers"):
+        decoding.beam_search(MODELS["plain"](), GOOD, width=2.5)
+
+
+def test_music_takes_rolls_of_any_dtype_but_not_note_numbers():
+    model, style = models.MusicGenerator(keys=3, hidden_size=4), npseq.tensor([0])
+    roll = npseq.tensor([[[0, 1, 1], [1, 0, 0]]])
+    assert model.loss(style, roll.double()).dtype == npseq.float32
+    with pytest.raises(ValueError, match="not note numbers"):
+        model.loss(style, 60 * roll)
+    with pytest.raises(ValueError, match=r"expected rolls \(1, time, 3\)"):
+        model.loss(style, roll[0])
