@@ -15,6 +15,7 @@ from npseq.autograd.graph import Node, TensorBase, set_history, wrap
 from npseq.errors import InputError
 from npseq.ops.indexing import take
 from npseq.ops.operation import Array, Index, Operation
+from npseq.ops.shapes import expand
 
 if TYPE_CHECKING:
     from npseq.tensor import Tensor
@@ -105,8 +106,9 @@ def follow_base(view: Any) -> None:
     view._base_node = base._node
     node = None
     if base._requires_grad:
-        _, backward = take(base._array, places_in_base(view))
-        node = Node(take, backward, [base._node or base], [])
+        # A 0-d base has no axis to index, and any view of it is a broadcast.
+        op, how = (take, places_in_base(view)) if base.ndim else (expand, view._array.shape)
+        node = Node(op, op(base._array, how)[1], [base._node or base], [])
         node.shape, node.dtype = view._array.shape, view._array.dtype
     set_history(view, node)
 
@@ -114,8 +116,6 @@ def follow_base(view: Any) -> None:
 def places_in_base(view: Any) -> Index:
     """Index arrays for which base[index] is this view, worked out from the memory addresses."""
     part, whole = view._array, view._base._array
-    if whole.ndim == 0:  # there is no axis to index, so index a new one
-        return None, np.zeros(part.shape, np.intp)
     offsets = np.full(part.shape, part.ctypes.data - whole.ctypes.data)
     for steps, stride in zip(np.indices(part.shape, sparse=True), part.strides):
         offsets += steps * stride

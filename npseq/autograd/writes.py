@@ -49,8 +49,11 @@ def write(target: Tensor, index: Index, value: Tensor | float) -> None:
         )
     recorded = is_tracked(owner) or is_tracked(value)
     if recorded and owner is not target:
-        places = places_in_base(target)
-        index = tuple(None if axis is None else np.asarray(axis[index]) for axis in places)
+        if owner.ndim:
+            index = tuple(np.asarray(axis[index]) for axis in places_in_base(target))
+        else:  # there is no axis to index: write into a copy, and put all of that back
+            write(changed := target.clone(), index, value)
+            index, value = (...,), changed.reshape(())
         target = owner
     written = apply(assign, target, value, index)
     owner._writes[0] += 1

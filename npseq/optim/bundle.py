@@ -16,7 +16,7 @@ from npseq.autograd.graph import wrap
 from npseq.errors import InputError
 from npseq.ops.operation import Array
 
-BLOCK = 32768  # elements
+BLOCK = 65536  # elements
 State = dict[Any, dict[str, Any]]
 
 
@@ -38,7 +38,7 @@ class Bundle:
         self.held = self._state_values(state)  # kept alive, so that their ids stay theirs
         self.ids = list(map(id, self.held))
         self.live: Array | None = None  # of a large table: the rows that have had a gradient
-        if len(params) == 1 and params[0].ndim == 2 and ends[-1] > 8 * BLOCK:
+        if len(params) == 1 and params[0].ndim == 2 and ends[-1] > 4 * BLOCK:
             self.live = (np.abs(self.m) + self.v).reshape(params[0].shape).any(1)
 
     def _state_values(self, state: State) -> list[Any]:
@@ -109,11 +109,11 @@ def bundled(params: list[Any], state: State, earlier: list[Bundle]) -> list[Bund
         if state[p] and not {"step", "exp_avg", "exp_avg_sq"} <= state[p].keys():
             raise InputError(f"Adam: the state has {[*state[p]]}, so it is another optimizer's")
         members = filling.setdefault((p._array.dtype, _steps(state[p])), [])
-        if p._array.size > BLOCK // 4:
+        if p._array.size > BLOCK // 8:
             bundles.append(Bundle([p], state))
             continue
         members.append(p)
-        if sum(member._array.size for member in members) > BLOCK // 2:
+        if sum(member._array.size for member in members) > BLOCK // 4:
             bundles.append(Bundle(members.copy(), state))
             members.clear()
     return bundles + [Bundle(members, state) for members in filling.values() if members]
