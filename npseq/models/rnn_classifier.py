@@ -20,13 +20,13 @@ class RNNClassifier(Classifier):
 
     def __init__(
         self,
-        vocab_size: int,
+        vocabulary_size: int,
         num_classes: int,
         *,
         embedding_size: int | None = 64,
         hidden_size: int = 128,
         cell: CellChoice = "lstm",
-        num_layers: int = 1,
+        layers: int = 1,
         bidirectional: bool = False,
         pooling: str = "last",
         dropout: float = 0.0,
@@ -34,9 +34,9 @@ class RNNClassifier(Classifier):
         super().__init__()
         if pooling not in ("last", "max", "mean"):
             raise InputError(f"RNNClassifier: pooling must be last, max or mean, got {pooling!r}")
-        self.vocab_size, self.pooling = vocab_size, pooling
-        self.embedding = nn.Embedding(vocab_size, embedding_size) if embedding_size else None
-        sizes = embedding_size or vocab_size, hidden_size, num_layers
+        self.vocabulary_size, self.pooling = vocabulary_size, pooling
+        self.embedding = nn.Embedding(vocabulary_size, embedding_size) if embedding_size else None
+        sizes = embedding_size or vocabulary_size, hidden_size, layers
         self.rnn = layer_class(cell)(
             *sizes, batch_first=True, dropout=dropout, bidirectional=bidirectional
         )
@@ -46,7 +46,7 @@ class RNNClassifier(Classifier):
     def forward(self, ids: Tensor, lengths: Tensor | None = None) -> Tensor:
         lengths = checked_lengths(self, ids, lengths)
         if self.embedding is None:
-            x = F.one_hot(ids, self.vocab_size).type_as(self.output.weight)
+            x = F.one_hot(ids, self.vocabulary_size).type_as(self.output.weight)
         else:
             x = self.dropout(self.embedding(ids))
         outputs, state = run_packed(self.rnn, x, lengths)
@@ -64,25 +64,25 @@ class RNNClassifier(Classifier):
 class TextRNN(RNNClassifier):
     """A plain RNN over one-hot tokens."""
 
-    def __init__(self, vocab_size: int, num_classes: int, *, hidden_size: int = 5) -> None:
+    def __init__(self, vocabulary_size: int, num_classes: int, *, hidden_size: int = 5) -> None:
         super().__init__(
-            vocab_size, num_classes, embedding_size=None, hidden_size=hidden_size, cell="rnn"
+            vocabulary_size, num_classes, embedding_size=None, hidden_size=hidden_size, cell="rnn"
         )
 
 
 class TextLSTM(RNNClassifier):
     """An LSTM over one-hot tokens."""
 
-    def __init__(self, vocab_size: int, num_classes: int, *, hidden_size: int = 128) -> None:
-        super().__init__(vocab_size, num_classes, embedding_size=None, hidden_size=hidden_size)
+    def __init__(self, vocabulary_size: int, num_classes: int, *, hidden_size: int = 128) -> None:
+        super().__init__(vocabulary_size, num_classes, embedding_size=None, hidden_size=hidden_size)
 
 
 class BiLSTM(RNNClassifier):
     """A bidirectional LSTM over one-hot tokens. Each direction reads all of them and no padding."""
 
-    def __init__(self, vocab_size: int, num_classes: int, *, hidden_size: int = 5) -> None:
+    def __init__(self, vocabulary_size: int, num_classes: int, *, hidden_size: int = 5) -> None:
         super().__init__(
-            vocab_size,
+            vocabulary_size,
             num_classes,
             embedding_size=None,
             hidden_size=hidden_size,

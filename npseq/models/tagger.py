@@ -22,13 +22,13 @@ class Tagger(nn.Module):
 
     def __init__(
         self,
-        vocab_size: int,
+        vocabulary_size: int,
         num_tags: int,
         *,
         embedding_size: int = 64,
         hidden_size: int = 128,
         cell: CellChoice = "lstm",
-        num_layers: int = 1,
+        layers: int = 1,
         bidirectional: bool = True,
         head_sizes: Sequence[int] = (),
         dropout: float = 0.0,
@@ -38,7 +38,7 @@ class Tagger(nn.Module):
         character_heights: Sequence[int] = (3,),
     ) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(vocab_size, embedding_size)
+        self.embedding = nn.Embedding(vocabulary_size, embedding_size)
         self.reads_characters, width = num_characters is not None, embedding_size
         if num_characters is not None:
             self.character_embedding = nn.Embedding(num_characters, character_size)
@@ -47,7 +47,7 @@ class Tagger(nn.Module):
         self.rnn = layer_class(cell)(
             width,
             hidden_size,
-            num_layers,
+            layers,
             batch_first=True,
             dropout=dropout,
             bidirectional=bidirectional,

@@ -47,7 +47,7 @@ class TextCNN(Classifier):
 
     def __init__(
         self,
-        vocab_size: int,
+        vocabulary_size: int,
         num_classes: int,
         *,
         embedding_size: int = 64,
@@ -56,7 +56,7 @@ class TextCNN(Classifier):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(vocab_size, embedding_size)
+        self.embedding = nn.Embedding(vocabulary_size, embedding_size)
         self.convolutions = PooledConvolutions(embedding_size, heights, filters)
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(self.convolutions.size, num_classes)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from npseq.autograd.graph import wrap
 from npseq.errors import InputError, check_probability, refuse_unsupported
-from npseq.functions import from_numpy
 from npseq.functions.arguments import array_of
 from npseq.nn import functional as F
 from npseq.nn import init
@@ -164,12 +164,13 @@ class MultiheadAttention(Module):
             rows = slice(first * self.embed_dim, (first + count) * self.embed_dim)
             W = getattr(self, f"{'qkv'[first]}_proj_weight") if W is None else W[rows]
             b = None if b is None else b[rows]
-        y, leading, head = F.linear(x, W, b), x.shape[:-1], (self.num_heads, self.head_dim)
-        # Cutting before permuting lets the gradients come together in y's own layout.
-        parts = (
-            y.view(*leading, count, *head).unbind(-3) if count > 1 else [y.view(*leading, *head)]
-        )
+        y, shape = F.linear(x, W, b), (*x._array.shape[:-1], count, self.num_heads, self.head_dim)
         order = (1, 0, 2) if x.ndim == 2 else (0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3)
+        if not y.requires_grad:  # with nothing to record, NumPy's own views cost far less
+            array = y._array.reshape(shape)
+            return [wrap(array[..., i, :, :].transpose(order)) for i in range(count)]
+        # Cutting before permuting lets the gradients come together in y's own layout.
+        parts = y.view(shape).unbind(-3) if count > 1 else [y.view(*shape[:-3], *shape[-2:])]
         return [part.permute(order) for part in parts]
 
     def _mask(self, attn_mask: Any, padding: Any, batch: Shape, L: int, S: int) -> Tensor | None:
@@ -204,7 +205,7 @@ def _count_keys(past: Entry, batch: Shape, S: int, static_kv: bool) -> int:
 
 def _penalty(hidden: np.ndarray) -> Tensor:
     """−∞ where `hidden`, which softmax turns into a weight of 0, and 0 elsewhere."""
-    return from_numpy(np.where(hidden, np.float32(-np.inf), np.float32(0)))
+    return wrap(np.where(hidden, np.float32(-np.inf), np.float32(0)))
 
 
 def _additive(name: str, mask: Tensor, shapes: dict[str, Shape]) -> Tensor:

@@ -28,10 +28,10 @@ MODELS = {
     "BiLSTM": models.BiLSTM,
     "TextCNN": partial(models.TextCNN, embedding_size=3, heights=(1, 2, 4), filters=3),
     "tall TextCNN": partial(models.TextCNN, embedding_size=2, heights=(7,), filters=6),
-    **{c: partial(recurrent, cell=c, num_layers=2, bidirectional=True) for c in models.CELLS},
+    **{c: partial(recurrent, cell=c, layers=2, bidirectional=True) for c in models.CELLS},
     **{p: partial(recurrent, pooling=p, bidirectional=True) for p in ("max", "mean")},
     **{f"{c} tagger": partial(tagger, cell=c) for c in models.CELLS},
-    "deep tagger": partial(tagger, cell=nn.GRU, num_layers=2, head_sizes=(6, 5)),
+    "deep tagger": partial(tagger, cell=nn.GRU, layers=2, head_sizes=(6, 5)),
     "spelling tagger": spelling,
 }
 every_model = pytest.mark.parametrize("kind", MODELS.values(), ids=MODELS)
@@ -93,7 +93,7 @@ def test_float32_stays_float32(kind):
 
 @pytest.mark.parametrize("pooling", ["last", "max", "mean"])
 def test_pooling_equals_its_definition(pooling):
-    model = build(recurrent, pooling=pooling, num_layers=2, bidirectional=True)
+    model = build(recurrent, pooling=pooling, layers=2, bidirectional=True)
     for ids, n, logits in zip(IDS, LENGTHS, model(IDS)):
         a = model.rnn(model.embedding(ids[:n]))[0]
         pooled = {"last": npseq.cat([a[-1, :2], a[0, 2:]]), "max": a.max(0)[0], "mean": a.mean(0)}
@@ -122,7 +122,7 @@ def test_the_taggers_loss_is_the_mean_over_real_tokens():
 
 @pytest.mark.parametrize("bidirectional", [False, True])
 def test_only_a_bidirectional_tagger_sees_the_future(bidirectional):
-    model = build(tagger, bidirectional=bidirectional, num_layers=2)
+    model = build(tagger, bidirectional=bidirectional, layers=2)
     a, b = model(npseq.tensor([[4, 5, 6], [4, 5, 7]]))[:, :2].detach().numpy()
     assert np.allclose(a, b, 0, 1e-12) != bidirectional
 
