@@ -9,8 +9,6 @@ from typing import Any
 
 import npseq
 
-Options = dict[str, Any]
-
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = list(sys.argv[1:] if argv is None else argv)
@@ -106,8 +104,94 @@ def _parser() -> argparse.ArgumentParser:
     add = command("gradcheck", _gradcheck, "check derivatives by finite differences").add_argument
     add("names", metavar="NAME", nargs="*", default=[], help="what to check (default: everything)")
 
+    sub = command("train", _train, "train a model on a file")
+    sub.epilog = "Each task has its own defaults, and prints the settings that it uses."
+    add = sub.add_argument
+    add("task", choices=["classify", "tag", "lm", "translate"])
+    add("file", metavar="FILE", help="a table (classify, translate), CoNLL (tag) or text (lm)")
+    add("--out", metavar="MODEL", required=True, help="the model file to write")
+    add("--valid", metavar="FILE", help="validation data (default: a part of FILE)")
+    add("--minutes", type=float, help="train for at most this long")
+    add("--epochs", type=int, help="train for this many passes, repeatably")
+    add("--seed", type=int)
+    add("--resume", action="store_true", help="go on from the checkpoint in MODEL")
+    add("--plot", metavar="FILE", help="draw the learning curves (.png, .svg or .pdf)")
+    add("--quiet", action="store_true", help="print no progress")
+    _add_file_options(sub)
+    _add_settings(sub)
+
+    sub = command("evaluate", _evaluate, "score a model on a file like its training file")
+    sub.add_argument("model", metavar="MODEL")
+    sub.add_argument("file", metavar="FILE")
+    sub.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
+    sub.add_argument("--beam", type=int, help="beam width for translation (default: 5)")
+    _add_file_options(sub)
+
+    add = command("predict", _predict, "answer each line of text with one line").add_argument
+    add("model", metavar="MODEL")
+    add("file", metavar="FILE", nargs="?", default="-", help="default: standard input")
+    add("--beam", type=int, help="beam width for translation (default: 5)")
+    add("--encoding", help="default: utf-8")
+
+    add = command("sample", _sample, "draw text from a language model").add_argument
+    add("model", metavar="MODEL")
+    add("--prompt", help="the text to go on from")
+    add("--length", type=int, help="new tokens at most (default: 300)")
+    add("--count", type=int, help="how many samples (default: 1)")
+    add("--temperature", type=float, help="below 1 is tamer, above 1 wilder (default: 1)")
+    add("--top-k", type=int, help="draw among this many likeliest tokens")
+    add("--top-p", type=float, help="draw among the likeliest tokens that sum to this")
+    add("--seed", type=int, help="default: other text each time")
+
     add = command("data", _data, "fetch a public data set").add_argument
     add("name", metavar="NAME", help="mr, trec, csl, wikigold, shakespeare, multi30k or jsb")
     add("folder", metavar="DIR", help="receives NAME/ and original/NAME/")
     add("--server", metavar="URL", help="a mirror that serves /OWNER/REPOSITORY/COMMIT/PATH")
     return parser
+
+
+def _add_file_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add("--encoding", help="such as gbk or cp1252 (default: utf-8)")
+    add(
+        "--quoted",
+        action=argparse.BooleanOptionalAction,
+        help="whether quotation marks enclose a table's cells (default: decided from the file)",
+    )
+    for column in ("label", "text", "source", "target"):
+        add(f"--{column}-column", metavar="NAME", help=f"default: {column}")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("tokens").add_argument
+    add("--lines", action="store_true", help="lm: each line is an item, not part of a running text")
+    add("--tokens", help="chinese (words, and single Chinese characters), words or characters")
+    add("--lower", action=argparse.BooleanOptionalAction, help="lower the letter case")
+    add("--min-count", type=int, metavar="N", help="rarer tokens become <unk>")
+    add("--vocabulary-size", type=int, metavar="N", help="keep this many tokens at most")
+
+    cells = "rnn, gru, full-gru, simple-gru, lstm, peephole"
+    add = parser.add_argument_group("the model").add_argument
+    add(
+        "--model",
+        help="classify: cnn, bilstm or a cell; tag: bilstm or a cell; lm: a cell or transformer; "
+        "translate: attention, attention-before, local-monotonic, local-predicted, hard, "
+        f"context-last, context-transform, context-all or transformer. The cells are {cells}",
+    )
+    add("--cell", help="translate: the cell of the encoder and decoder")
+    add("--score", help="translate: how attention scores: general, dot or additive")
+    add("--bidirectional", action=argparse.BooleanOptionalAction)
+    add("--embedding", type=int, metavar="N", help="the width of a token's vector")
+    add("--hidden", type=int, metavar="N", help="units, filters of each height, or model width")
+    add("--layers", type=int, metavar="N")
+    add("--heads", type=int, metavar="N", help="transformer: attention heads")
+    add("--window", type=int, metavar="N", help="lm: tokens of running text to an example")
+
+    add = parser.add_argument_group("learning").add_argument
+    add("--batch-size", type=int, metavar="N", help="examples of the usual length to a step")
+    add("--lr", type=float, help="the peak learning rate")
+    add("--weight-decay", type=float, metavar="X")
+    add("--clip", type=float, metavar="X", help="the largest gradient norm")
+    add("--dropout", type=float, metavar="P")
+    add("--word-dropout", type=float, metavar="A", help="hide a word seen n times: A / (A + n)")
+    add("--label-smoothing", type=float, metavar="P")

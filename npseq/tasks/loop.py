@@ -1,0 +1,254 @@
+"""The one training loop. It knows a model, its batches and its loss, and nothing of any task."""
+
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+import npseq
+from npseq import Tensor, nn, optim
+from npseq.tasks.settings import Settings
+
+WARM_UP = 0.03  # the part of a run in which the learning rate rises
+BLOW_UP = 20  # a running loss this many times the first one has diverged
+CHECKPOINT_SECONDS = 2.0  # or longer, so that saving takes 2% of a run at most
+
+
+@dataclass
+class _Position:
+    """How far a run has come. With the weights, Adam's state and the generator, it is the run."""
+
+    epoch: int = 0
+    batch: int = 0  # within the epoch
+    epochs_done: float = 0.0
+    seconds: float = 0.0
+    progress: float = 0.0  # from 0 to 1, by epochs or by the clock, whichever is ahead
+    validated_at: float = 0.0  # progress
+    first_loss: float | None = None
+    running_loss: float = 0.0
+    losses: list[float] = field(default_factory=list)  # since the last validation
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+class Trainer:
+    """AdamW with clipping, on a learning rate that falls to zero as the epochs or minutes run out.
+
+    batches(rng)  lists one epoch's batches, drawing any randomness from the NumPy generator
+    loss(batch)   is the mean loss of one of them
+    validate()    scores the model on held-out data, as a dict with "loss" in it
+    best_by       names the score that picks the weights to keep: the lowest loss, else the highest
+
+    Of the settings it reads epochs, minutes, lr, weight_decay, clip and seed.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        batches: Callable[[np.random.Generator], Sequence[Any]],
+        loss: Callable[[Any], Tensor],
+        validate: Callable[[], dict[str, float]],
+        settings: Settings,
+        best_by: str = "loss",
+    ) -> None:
+        if settings.epochs is None and settings.minutes is None:
+            raise ValueError("Trainer: the settings need epochs or minutes, or the run never ends")
+        self.model, self.settings, self.best_by = model, settings, best_by
+        self._batches, self._loss, self._validate = batches, loss, validate
+        self.optimizer = optim.AdamW(
+            model.parameters(), settings.lr, betas=(0.9, 0.99), weight_decay=settings.weight_decay
+        )
+        self.at = _Position()
+        self.best_weights = self._copy_weights()
+        self._validation_seconds = 0.0
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """For each validation: its epoch, the mean train_loss since the last, and its scores."""
+        return self.at.history
+
+    @property
+    def best(self) -> dict[str, float] | None:
+        """The entry of the history that belongs to `best_weights`."""
+        sign = 1 if self.best_by == "loss" else -1
+        return min(self.history, key=lambda s: (sign * s[self.best_by], s["loss"]), default=None)
+
+    def run(
+        self, checkpoint: Callable[[], None] = lambda: None, spent: float = 0.0, quiet: bool = False
+    ) -> None:
+        """Train to the end, and leave the best weights in the model.
+
+        `checkpoint` is called between steps every few seconds, and on Ctrl-C before the
+        KeyboardInterrupt goes on. `spent` is the part of the time, in seconds, that is already
+        gone. A run that diverges raises FloatingPointError, with the best weights in place too.
+        """
+        from tqdm import tqdm
+
+        at = self.at
+        self._origin = time.monotonic() - at.seconds - spent
+        self._start = spent  # the schedule begins here
+        if at.epochs_done:  # a resumed run, which may have been given more epochs or minutes
+            at.progress = self._progress()
+            at.validated_at = min(at.validated_at, at.progress)
+        next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        layout = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
+        bar = tqdm(
+            total=1.0,
+            initial=min(at.progress, 1.0),
+            bar_format=layout,
+            disable=quiet,
+            mininterval=0.2 if sys.stderr.isatty() else 10.0,
+            smoothing=0,
+        )
+        # Overflow shows in the loss or the gradient, and is reported there with its cause.
+        with bar, _deferred_interrupt() as interrupt, np.errstate(all="ignore"):
+            try:
+                for steps, _ in enumerate(self._steps(), 1):
+                    speed = steps / max(bar.format_dict["elapsed"], 1e-3)
+                    status = f"epoch {at.epochs_done:.1f}, loss {at.running_loss:.3f}"
+                    bar.set_postfix_str(f"{status}, {speed:.1f} steps/s", refresh=False)
+                    bar.update(min(at.progress, 1.0) - bar.n)
+                    if at.progress >= 1:
+                        break
+                    if interrupt.is_set():
+                        checkpoint()
+                        raise KeyboardInterrupt
+                    if (now := time.monotonic()) > next_checkpoint:
+                        checkpoint()
+                        next_checkpoint = now + max(
+                            CHECKPOINT_SECONDS, 50 * (time.monotonic() - now)
+                        )
+            except FloatingPointError:
+                at.running_loss, at.losses = 0.0, []
+                self._keep_best()
+                raise
+        self._keep_best()
+
+    def _steps(self) -> Iterator[None]:
+        """Take one step at a time. At each yield the run can be saved, and resumed exactly."""
+        at = self.at
+        self.model.train()
+        while at.progress < 1:
+            batches = self._batches(np.random.default_rng([self.settings.seed, at.epoch]))
+            for batch in batches[at.batch :]:
+                at.batch += 1
+                at.epochs_done = at.epoch + at.batch / len(batches)
+                before, at.progress = at.progress, self._progress()
+                self._step(batch, min((before + at.progress) / 2, 0.999))
+                if at.batch == len(batches):
+                    at.epoch, at.batch = at.epoch + 1, 0
+
+                # Validate after an epoch, unless they are very short; within one, if they are long.
+                gap = at.progress - at.validated_at
+                if at.progress >= 1 or gap >= (0.015 if at.batch == 0 else self._longest_gap()):
+                    self._record()
+                at.seconds = time.monotonic() - self._origin - self._start
+                yield
+
+    def _longest_gap(self) -> float:
+        return 0.25 if self.at.progress > self.at.epochs_done / self._epochs() else math.inf
+
+    def _epochs(self) -> float:
+        return self.settings.epochs or math.inf
+
+    def _progress(self) -> float:
+        by_epochs = self.at.epochs_done / self._epochs()
+        if self.settings.minutes is None:
+            return by_epochs
+        # Leave time to validate and save once more.
+        end = 0.98 * 60 * self.settings.minutes - 2 * self._validation_seconds
+        elapsed = time.monotonic() - self._origin
+        return max(by_epochs, (elapsed - self._start) / max(end - self._start, 1e-9))
+
+    def _step(self, batch: Any, progress: float) -> None:
+        at, settings = self.at, self.settings
+        lr = settings.lr * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+        self.optimizer.param_groups[0]["lr"] = lr
+
+        self.optimizer.zero_grad()
+        loss = self._loss(batch)
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), settings.clip).item()
+
+        value = loss.item()
+        if at.first_loss is None:
+            at.first_loss = at.running_loss = value
+        at.running_loss += 0.1 * (value - at.running_loss)
+        if not math.isfinite(value + norm):
+            raise self._diverged(f"the loss is {value:.3g} and the gradient's norm {norm:.3g}")
+        if at.running_loss > BLOW_UP * max(at.first_loss, 1.0):
+            raise self._diverged(f"the loss grew from {at.first_loss:.3g} to {value:.3g}")
+        at.losses.append(value)
+        self.optimizer.step()
+
+    def _record(self) -> None:
+        at, began = self.at, time.monotonic()
+        self.model.eval()
+        with npseq.no_grad():
+            scores = self._validate()
+        self.model.train()
+        if not scores["loss"] <= BLOW_UP * max(at.first_loss or 0.0, 1.0):
+            raise self._diverged(f"the validation loss is {scores['loss']:.3g}")
+
+        mean = sum(at.losses) / len(at.losses)
+        at.history.append({"epoch": at.epochs_done, "train_loss": mean, **scores})
+        at.losses, at.validated_at = [], at.progress
+        if self.best is at.history[-1]:
+            self.best_weights = self._copy_weights()
+        self._validation_seconds = time.monotonic() - began
+
+    def _diverged(self, cause: str) -> FloatingPointError:
+        return FloatingPointError(
+            f"training diverged in epoch {math.ceil(self.at.epochs_done)}: {cause}. The best "
+            f"weights are kept; try a learning rate (--lr) below {self.settings.lr:g}"
+        )
+
+    def _copy_weights(self) -> dict[str, Tensor]:
+        return {name: weight.clone() for name, weight in self.model.state_dict().items()}
+
+    def _keep_best(self) -> None:
+        self.model.load_state_dict(self.best_weights)
+        self.model.eval()
+
+    def state_dict(self, in_progress: bool = True) -> dict[str, Any]:
+        """What resuming needs beside the best weights. A finished run needs only its position."""
+        state: dict[str, Any] = {"position": asdict(self.at)}
+        if in_progress:
+            state["weights"] = self.model.state_dict()
+            state["optimizer"] = self.optimizer.state_dict()
+            state["generator"] = npseq.get_rng_state()
+        return state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Resume. The model held the best weights when this Trainer was made."""
+        self.at = _Position(**state["position"])
+        if "weights" in state:
+            self.model.load_state_dict(state["weights"])
+            self.optimizer.load_state_dict(state["optimizer"])
+            npseq.set_rng_state(state["generator"])
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Hold the first Ctrl-C back until a step is whole. A second one acts at once."""
+    pressed = threading.Event()
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
+        yield pressed
+        return
+
+    def hold(*_: object) -> None:
+        if pressed.is_set():
+            raise KeyboardInterrupt
+        pressed.set()
+
+    previous = signal.signal(signal.SIGINT, hold)
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, previous)
