@@ -177,7 +177,7 @@ class MultiheadAttention(Module):
         """Both masks as one term of the scores (batch, heads, L, S)."""
         mask = None
         if attn_mask is not None:
-            shapes = {"(L, S)": (L, S)}
+            shapes: dict[str, Shape] = {"(L, S)": (L, S)}
             shapes["(batch · num_heads, L, S)"] = math.prod(batch) * self.num_heads, L, S
             mask = _additive("attn_mask", attn_mask, shapes)
             mask = mask if mask.ndim == 2 else mask.reshape(*batch, self.num_heads, L, S)
