@@ -126,15 +126,14 @@ class MultiheadAttention(Module):
         if cache is not None:
             cache.entries[self] = Entry(keys, values, earlier + L)
 
-        order = (1, 0, 2) if not batch else (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
-        output = self.out_proj(heads.permute(order).reshape(query.shape))
+        output = self.out_proj(self._joined(heads, query._array.shape))
         if not need_weights:
             return output, None
         return output, (weights.mean(-3) if average_attn_weights else weights).contiguous()
 
     def _sizes(self, *inputs: Tensor) -> tuple[Shape, int, int]:
         """Check the query, key and value, and return (batch,) or (), L and S."""
-        Q, K, V = (array_of("MultiheadAttention", x).shape for x in inputs)
+        Q, K, V = [array_of("MultiheadAttention", x).shape for x in inputs]
         widths = self.embed_dim, self.kdim, self.vdim
         if len(Q) == len(K) in (2, 3) and K[:-1] == V[:-1] and (Q[-1], K[-1], V[-1]) == widths:
             if len(Q) == 2:
@@ -172,6 +171,13 @@ class MultiheadAttention(Module):
         # Cutting before permuting lets the gradients come together in y's own layout.
         parts = y.view(shape).unbind(-3) if count > 1 else [y.view(*shape[:-3], *shape[-2:])]
         return [part.permute(order) for part in parts]
+
+    def _joined(self, heads: Tensor, shape: Shape) -> Tensor:
+        """The heads side by side again, in the query's shape."""
+        order = (1, 0, 2) if len(shape) == 2 else (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
+        if not heads.requires_grad:
+            return wrap(heads._array.transpose(order).reshape(shape))
+        return heads.permute(order).reshape(shape)
 
     def _mask(self, attn_mask: Any, padding: Any, batch: Shape, L: int, S: int) -> Tensor | None:
         """Both masks as one term of the scores (batch, heads, L, S)."""

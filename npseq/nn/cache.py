@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from npseq.autograd.grad_mode import is_grad_enabled
+from npseq.autograd.graph import wrap
 from npseq.errors import InputError
-from npseq.functions import cat, from_numpy
+from npseq.functions import cat
 from npseq.functions.arguments import array_of, check_ids
 from npseq.nn.module import Module
 from npseq.ops.operation import Array
@@ -34,7 +35,7 @@ class Growing(NamedTuple):
             room = np.empty((*rows, 2 * end, width), new._array.dtype)
             room[..., :start, :] = old._array
         room[..., start:end, :] = new._array
-        return Growing(from_numpy(room[..., :end, :]), room)
+        return Growing(wrap(room[..., :end, :]), room)
 
 
 class Entry(NamedTuple):

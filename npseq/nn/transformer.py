@@ -32,7 +32,7 @@ class _Stack(Module):
         self.num_layers, self.norm = num_layers, norm
 
     def _run(self, x: Tensor, *memory: Tensor, cache: KeyValueCache | None, **masks: Any) -> Tensor:
-        if cache is not None and len(set(self.layers)) < len(self.layers):
+        if cache is not None and not cache.entries and len(set(self.layers)) < len(self.layers):
             raise InputError(
                 f"{type(self).__name__}: a cache keeps one history for each layer, so a layer "
                 "cannot stand in the stack twice. Share the parameters between separate layers"
