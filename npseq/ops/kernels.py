@@ -101,7 +101,7 @@ def product(a: Array, b: Array) -> Array:
     """a @ b. An outer product goes by broadcasting, as `matmul` leaves BLAS for it."""
     if a.shape[-1] == 1 == b.shape[-2]:
         return a * b
-    if a.ndim == 2 == b.ndim and a.size + b.size < SMALL:
+    if a.ndim == 2 == b.ndim and (len(a) == 1 or a.size + b.size < SMALL):
         return a.dot(b)  # a lighter call
     if a.size > 32 * SMALL:  # a sign that this program's arrays are large
         reuse_freed_memory()
@@ -139,6 +139,12 @@ def with_zero_rows(rows: Array, count: int, values: Array) -> Array:
 @lru_cache(32)
 def _ones(n: int, dtype: np.dtype) -> Array:
     return np.ones(n, dtype)
+
+
+@lru_cache(32)
+def averager(n: int, dtype: np.dtype) -> Array:
+    """The column that a matrix is multiplied by to give each row's mean."""
+    return np.full((n, 1), 1 / max(n, 1), dtype)
 
 
 def sum_rows(x: Array) -> Array:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import sum_along, sum_rows
+from npseq.ops.kernels import averager, sum_rows
 from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
 
 
@@ -20,23 +20,24 @@ def layer_norm(
         dx = (dx̂ − mean(dx̂) − x̂ · mean(dx̂ · x̂)) / σ.
     """
     shape, n = x.shape, math.prod(features)
-    rows = x.reshape(math.prod(shape[: x.ndim - len(features)]), n)
+    rows = x.reshape(-1, n) if n else x.reshape(0, 0)
+    mean = averager(n, x.dtype)  # rows @ mean is each row's mean
     x_hat = rows - rows[:, :1]  # a large common offset goes exactly, before it can round the mean
-    x_hat -= sum_along(x_hat, -1) / n
-    inverse_sigma = 1 / np.sqrt(np.vecdot(x_hat, x_hat)[:, None] / n + eps)
-    x_hat *= inverse_sigma
-    scale = np.ones(n, x.dtype) if gamma is None else gamma.reshape(n)
+    x_hat -= x_hat.dot(mean)
+    sigma = np.sqrt((x_hat * x_hat).dot(mean) + eps)
+    x_hat /= sigma
+    scale = np.ones(n, x.dtype) if gamma is None else gamma.ravel()
     y = x_hat * scale
     if beta is not None:
-        y += beta.reshape(n)
+        y += beta.ravel()
 
     def backward(dy: Array) -> Gradients:
         dy = dy.reshape(x_hat.shape)
-        dy_x_hat = dy * x_hat
+        dy_x_hat, scaled_mean = dy * x_hat, scale[:, None] * mean
         dx = dy * scale
-        dx -= (dy @ scale / n)[:, None]
-        dx -= x_hat * (dy_x_hat @ scale / n)[:, None]
-        dx *= inverse_sigma
+        dx -= dy.dot(scaled_mean)
+        dx -= x_hat * dy_x_hat.dot(scaled_mean)
+        dx /= sigma
         return (
             dx.reshape(shape),
             lambda: sum_rows(dy_x_hat).reshape(features),

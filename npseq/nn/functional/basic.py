@@ -88,12 +88,15 @@ def layer_norm(
     """Give the last axes of each sample mean 0 and variance 1, then scale and shift them."""
     x, features = float_array_of("LayerNorm", input), sizes((normalized_shape,))
     same_dtype("LayerNorm", x, weight, bias)
-    shapes = [x.shape[-len(features) :], *[t._array.shape for t in (weight, bias) if t is not None]]
-    if shapes.count(features) != len(shapes):
-        raise InputError(
-            f"LayerNorm: the input's last axes, the weight and the bias must all be {features}, "
-            f"got {' and '.join(map(str, shapes))} (input of shape {x.shape})"
-        )
+    for shape in (
+        x.shape[-len(features) :],
+        *[t._array.shape for t in (weight, bias) if t is not None],
+    ):
+        if shape != features:
+            raise InputError(
+                f"LayerNorm: the input's last axes, the weight and the bias must all be "
+                f"{features}, but one is {shape} (input of shape {x.shape})"
+            )
     return apply(normalization.layer_norm, input, weight, bias, features, float(eps))
 
 
