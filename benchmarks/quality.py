@@ -2,7 +2,7 @@
 
     python benchmarks/quality.py DATA [SET ...]
 
-DATA is the folder that `npseq data NAME DATA` fills. Rows of a Markdown table appear as they finish.
+DATA is the folder that `npseq data NAME DATA` fills. The result is a Markdown table.
 """
 
 import argparse

@@ -18,7 +18,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run(args[1], args[2:])
 
-    options = vars(_parser().parse_args(args))
+    parser, commands = _parsers()
+    if args[:1] == ["predict"]:  # plain parsing would miss an optional FILE that follows an option
+        options = vars(commands["predict"].parse_intermixed_args(args[1:]))
+    else:
+        options = vars(parser.parse_args(args))
     try:
         status = options.pop("command")(**options) or 0
         sys.stdout.flush()
@@ -82,7 +86,8 @@ def _gradcheck(names: Sequence[str] = ()) -> int:
     return report.main(list(names))
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The whole command line, and each command alone."""
     parser = argparse.ArgumentParser(prog="npseq", description="Sequence models in NumPy.")
     parser.add_argument("--version", action="version", version=f"npseq {npseq.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -147,7 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     add("name", metavar="NAME", help="mr, trec, csl, wikigold, shakespeare, multi30k or jsb")
     add("folder", metavar="DIR", help="receives NAME/ and original/NAME/")
     add("--server", metavar="URL", help="a mirror that serves /OWNER/REPOSITORY/COMMIT/PATH")
-    return parser
+    return parser, commands.choices
 
 
 def _add_file_options(parser: argparse.ArgumentParser) -> None:

@@ -215,4 +215,17 @@ def _check_plot(plot: FilePath, others: list[FilePath | None]) -> None:
 
 
 def _plot(history: list[dict[str, float]], plot: FilePath) -> None:
-    raise NotImplementedError
+    from matplotlib.figure import Figure
+
+    from npseq.study import plot_learning_curves
+
+    def curve(name: str) -> dict[float, float]:
+        return {entry["epoch"]: entry[name] for entry in history}
+
+    score = next((name for name in ("f1", "accuracy") if history and name in history[0]), None)
+    figure = Figure(figsize=(10 if score else 6, 4), layout="constrained")
+    axes = figure.subplots(1, 2 if score else 1, squeeze=False)[0]
+    plot_learning_curves({"training": curve("train_loss"), "validation": curve("loss")}, ax=axes[0])
+    if score:
+        plot_learning_curves({"validation": curve(score)}, ylabel=score, ax=axes[1])
+    figure.savefig(plot)
