@@ -32,7 +32,9 @@ class RNNCellBase(Recurrent):
         batch = self._check_input(input, (1, 2), "one time step")[:-1]
         shape = (*batch, self.hidden_size)
         states = self._initial_states(hx, shape, "(batch, hidden_size)")
-        _, *final = self._scan(input, states, self._names, rectangle(1, math.prod(batch)), 1, shape)
+        timeline = rectangle(1, math.prod(batch))
+        observer = self._watch(0, timeline, None) if self._watch else None
+        _, *final = self._scan(input, states, self._names, timeline, 1, shape, observer)
         return final[0] if len(final) == 1 else tuple(final)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from npseq.errors import InputError, check_probability, refuse_unsupported
@@ -13,7 +13,6 @@ from npseq.nn.recurrent_base import Recurrent, plain_cell
 from npseq.nn.utils.rnn import PackedSequence, timeline_of
 from npseq.ops.operation import Shape
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
-from npseq.ops.recurrent.scan import Observer
 from npseq.ops.recurrent.timeline import Timeline, rectangle
 from npseq.tensor import Tensor
 
@@ -29,9 +28,6 @@ class RNNBase(Recurrent):
 
     `dropout` acts between layers, so with one layer it does nothing.
     """
-
-    # Set by `npseq.study`: from (layer, timeline, the batch's sorted order), a scan's observer.
-    _watch: Callable[[int, Timeline, Tensor | None], Observer] | None = None
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -32,6 +32,8 @@ class Recurrent(Module):
     """Parameters for the class's `cell`, which all start uniform in ±1/√hidden_size."""
 
     cell: type[Cell]
+    # Set by `npseq.study`: from (layer, timeline, the batch's sorted order), a scan's observer.
+    _watch: Callable[[int, Timeline, Tensor | None], Observer] | None = None
 
     def __init__(self, input_size: int, hidden_size: int, bias: bool) -> None:
         super().__init__()

@@ -1,0 +1,14 @@
+"""Looking inside a network: traces, weights, summaries, derivations, graphs and plots."""
+
+from npseq.study.derivations import explain
+from npseq.study.diagrams import graph
+from npseq.study.plots import (
+    plot_attention,
+    plot_gates,
+    plot_gradients,
+    plot_learning_curves,
+    plot_positions,
+)
+from npseq.study.summaries import summary
+from npseq.study.traces import trace
+from npseq.study.weights import get_weights, set_weights

@@ -1,0 +1,168 @@
+"""Plots. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from npseq.errors import InputError
+from npseq.ops.operation import Array
+from npseq.study.lettering import drawable, token_label
+from npseq.study.lettering import plain_text as plain_text
+from npseq.study.notation import as_array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+LINE, SPACE = 0.16, 0.03  # inches: the height of a label, and the least gap between two
+LARGEST = 24  # inches, for a side of a new figure
+
+
+def plot_gradients(gradients: Any, *, ax: Axes | None = None) -> Axes:
+    """The gradient's norm against the time step, on a log scale.
+
+    `gradients` is (time, ...), such as a trace's "da", or a dict of those by name.
+    """
+    curves = {}
+    for name, gradient in _by_name(gradients).items():
+        g = as_array(gradient)
+        if g.ndim == 0 or g.size == 0:
+            raise InputError(f"plot_gradients: expected (time, ...), got shape {g.shape}")
+        # NaN is padding. hypot neither overflows nor underflows, as a sum of squares would.
+        norms = np.hypot.reduce(np.where(np.isnan(g), 0, abs(g)).reshape(len(g), -1), axis=1)
+        curves[name] = np.where(norms > 0, norms, np.nan)
+    return plot_learning_curves(curves, xlabel="time step", ylabel="gradient norm", log=True, ax=ax)
+
+
+def plot_learning_curves(
+    curves: Any,
+    *,
+    xlabel: str = "epoch",
+    ylabel: str = "loss",
+    log: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """A curve, or a dict of curves by name. Each is the values at 1, 2, ..., or a dict {x: y}."""
+    ax = _axes(ax, 6, 3.2)
+    named = _by_name(curves)
+    (xlabel, ylabel, *names), style = drawable([xlabel, ylabel, *named])
+    for name, curve in zip(names, named.values()):
+        y = as_array(list(curve.values()) if isinstance(curve, Mapping) else curve)
+        if y.ndim != 1:
+            raise InputError(f"plot_learning_curves: expected a number a step, got shape {y.shape}")
+        x = list(curve) if isinstance(curve, Mapping) else np.arange(1, len(y) + 1)
+        ax.plot(x, y, marker="." if len(y) <= 30 else "", label=name)
+    ax.set_xlabel(xlabel, **style)
+    ax.set_ylabel(ylabel, **style)
+    _whole_ticks(ax.xaxis)
+    ax.grid(alpha=0.3)
+    if log:
+        ax.set_yscale("log")
+    if any(names):
+        texts = ax.legend().get_texts()
+        for text in texts:
+            text.update(plain_text([text.get_text()]))
+    return ax
+
+
+def plot_gates(
+    values: Any, tokens: Sequence[Any], *, name: str = "gate", ax: Axes | None = None
+) -> Axes:
+    """A gate or state over a text. `values` is (time, units), such as `trace["Gamma_u"][:, 0]`."""
+    grid = _matrix("plot_gates", values, "(tokens, units)", len(tokens), None)
+    ax = _axes(ax, 2 + 0.45 * len(tokens), 1.6 + min(0.2 * grid.shape[1], 3))
+    known = grid[np.isfinite(grid)]
+    top = abs(known).max(initial=1)
+    _heat_map(ax, grid.T, name, -top if (known < 0).any() else 0, top)
+    ax.set(xlabel="token", ylabel="unit")
+    _whole_ticks(ax.yaxis)
+    _label_tokens(ax, "x", tokens)
+    return ax
+
+
+def plot_attention(
+    weights: Any, source: Sequence[Any], target: Sequence[Any], *, ax: Axes | None = None
+) -> Axes:
+    """Attention weights (targets, sources), with a row for each token that attends."""
+    grid = _matrix("plot_attention", weights, "(targets, sources)", len(target), len(source))
+    ax = _axes(ax, 2.6 + 0.35 * len(source), 1.6 + 0.3 * len(target))
+    _heat_map(ax, grid, "weight", 0, grid[np.isfinite(grid)].max(initial=1))
+    ax.set(xlabel="source", ylabel="target")
+    _label_tokens(ax, "y", target)
+    _label_tokens(ax, "x", source)
+    return ax
+
+
+def plot_positions(encoding: Any, *, ax: Axes | None = None) -> Axes:
+    """A positional encoding (positions, width)."""
+    grid = _matrix("plot_positions", encoding, "(positions, width)", None, None)
+    ax, top = _axes(ax, 6, 3.2), abs(grid[np.isfinite(grid)]).max(initial=1)
+    _heat_map(ax, grid, "value", -top, top)
+    ax.set(xlabel="dimension", ylabel="position")
+    _whole_ticks(ax.xaxis, ax.yaxis)
+    return ax
+
+
+def _by_name(curves: Any) -> Mapping[Any, Any]:
+    return curves if isinstance(curves, Mapping) else {"": curves}
+
+
+def _axes(ax: Axes | None, width: float, height: float) -> Axes:
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ModuleNotFoundError as error:
+        error.add_note("The plots need matplotlib: pip install matplotlib")
+        raise
+    size = min(width, LARGEST), min(height, LARGEST)
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def _matrix(name: str, values: Any, meaning: str, *sizes: int | None) -> Array:
+    grid = as_array(values)
+    if (
+        grid.ndim != 2
+        or not grid.size
+        or any(n not in (None, m) for n, m in zip(sizes, grid.shape))
+    ):
+        wanted = ", ".join("any" if n is None else str(n) for n in sizes)
+        raise InputError(
+            f"{name}: expected {meaning}, here ({wanted}), got shape {grid.shape}. "
+            "Pick one sequence of the batch, and leave out its padding"
+        )
+    return grid
+
+
+def _heat_map(ax: Axes, grid: Array, name: str, low: float, high: float) -> None:
+    colours = "RdBu_r" if low < 0 else "Blues"
+    image = ax.imshow(grid, colours, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
+    (name,), style = drawable([name])
+    ax.figure.colorbar(image, ax=ax, pad=0.02).set_label(name, **style)
+
+
+def _whole_ticks(*axes: Axis) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5]))
+
+
+def _label_tokens(ax: Axes, side: str, tokens: Sequence[Any]) -> None:
+    """Tokens as tick labels: on end if they need it, and thinned if even that is too tight."""
+    labels, style = drawable(map(token_label, tokens))
+    axis, dpi = ax.xaxis if side == "x" else ax.yaxis, ax.figure.dpi
+    # Inches for each token, allowing for what the labels will take from the axes.
+    room = 0.9 * ax.bbox.size["xy".index(side)] / dpi / len(labels)
+    if side == "x" and room > LINE / 2:
+        axis.set_ticks(range(len(labels)), labels, **style)
+        widths = [label.get_window_extent().width / dpi for label in axis.get_ticklabels()]
+        if all((a + b) / 2 + SPACE < room for a, b in pairwise(widths)):
+            return
+    every, angle = math.ceil(LINE / room), 90 if side == "x" else 0
+    axis.set_ticks(range(0, len(labels), every), labels[::every], rotation=angle, **style)
