@@ -5,11 +5,12 @@ For a random upstream gradient dy, let L = Σ dy · f(x). Backward claims ∂L/�
     ∂L/∂xᵢ ≈ (L(x + ε eᵢ) − L(x − ε eᵢ)) / 2ε
 
 needs only forward passes. dy must be random: with all ones, softmax would pass with zeros.
+A step along a random direction v, in place of eᵢ, tests Σ vᵢ ∂L/∂xᵢ: all elements in two passes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,10 +20,12 @@ from npseq.autograd.grad_mode import enable_grad
 from npseq.autograd.graph import TensorBase, wrap
 from npseq.errors import InputError, refuse_unsupported
 from npseq.ops import random
-from npseq.ops.operation import Array, Shape
+from npseq.ops.operation import Shape
 
 if TYPE_CHECKING:
     from npseq.tensor import Tensor
+
+EPS, ATOL, RTOL = 1e-6, 1e-8, 1e-6
 
 
 class GradcheckError(RuntimeError):
@@ -30,10 +33,8 @@ class GradcheckError(RuntimeError):
 
 
 class Comparison(NamedTuple):
-    """One element's two derivatives. `noise` bounds the rounding error of the numeric one."""
+    """Two values of one derivative. `noise` bounds the rounding error of the numeric one."""
 
-    input: int
-    place: Shape
     analytic: float
     numeric: float
     noise: float
@@ -43,11 +44,23 @@ class Comparison(NamedTuple):
         difference = abs(self.analytic - self.numeric)
         return difference if difference == difference else np.inf  # NaN agrees with nothing
 
-    def describe(self, name: str | None = None) -> str:
+    def agrees(self, atol: float = ATOL, rtol: float = RTOL) -> bool:
+        allowed = atol + rtol * abs(self.numeric) + self.noise
+        return self.difference <= allowed and self.difference < np.inf
+
+    def describe(self, name: str, place: Shape) -> str:
         return (
-            f"the gradient of {name or f'input {self.input}'} at index {self.place} is wrong: "
+            f"the gradient of {name} at index {place} is wrong: "
             f"analytic {self.analytic:.10g}, numeric {self.numeric:.10g}"
         )
+
+
+def worst_error(rows: list[Comparison]) -> float:
+    """The largest difference, relative to the largest derivative that rounding lets us measure."""
+    worst = max((row.difference for row in rows), default=0.0)
+    if worst in (0, np.inf):
+        return worst
+    return worst / max(max(abs(r.analytic), abs(r.numeric), (r.noise + ATOL) / RTOL) for r in rows)
 
 
 def results_of(output: Any) -> list[Tensor]:
@@ -61,66 +74,91 @@ def results_of(output: Any) -> list[Tensor]:
 
 
 @enable_grad()
-def compare(
-    function: Callable[..., Any], inputs: Any, eps: float = 1e-6, sample: int | None = None
-) -> list[Comparison]:
-    """Both derivatives for each element of each input that requires grad, or `sample` of each."""
-    inputs = [inputs] if isinstance(inputs, TensorBase) else list(inputs)
-    wanted = {x: i for i, x in enumerate(inputs) if isinstance(x, TensorBase) and x._requires_grad}
-    _check_inputs(wanted)
-    state, own = random.get_state(), np.random.default_rng(0)
+def replay(function: Callable[[], Any]) -> list[Tensor]:
+    """The function's results. The generator is put back, so dropout draws the same mask again."""
+    state = random.get_state()
+    try:
+        return results_of(function())
+    finally:
+        random.set_state(state)
 
-    def run() -> list[Tensor]:
+
+class Probe:
+    """Measures L's derivatives both ways, for those of the named tensors that require grad.
+
+    `function` takes no arguments. The tensors are nudged in place, and always put back.
+    """
+
+    def __init__(self, function: Callable[[], Any], named: dict[str, Any], seed: int = 0) -> None:
+        self.function, self.rng = function, np.random.default_rng(seed)
+        wanted = {k: x for k, x in named.items() if isinstance(x, TensorBase) and x._requires_grad}
+        _check_inputs(wanted)
+        if not (ys := replay(function)):
+            raise InputError("gradcheck: the function returns no floating-point tensor to check")
+        self.dys = dys = [self.rng.standard_normal(y._array.shape) for y in ys]
+        size = sum(np.abs(dy * y._array)[np.isfinite(y._array)].sum() for y, dy in zip(ys, dys))
+        self.rounding = float(8 * np.finfo(float).eps * size)
+        live = [i for i, y in enumerate(ys) if y.requires_grad]
+        upstream = [wrap(dys[i].copy()) for i in live]
+        dxs = grad([ys[i] for i in live], list(wanted.values()), upstream, materialize_grads=True)
+        self.x = {name: x._array for name, x in wanted.items()}
+        self.dx = {name: dx._array for name, dx in zip(wanted, dxs)}
+
+    def element(self, name: str, place: Shape, eps: float = EPS) -> Comparison:
+        return self._compare({name: 1.0}, place, eps)
+
+    def direction(self, names: Iterable[str], eps: float = EPS) -> Comparison:
+        """Along a random direction, in which every element of these tensors moves."""
+        draws = {name: self.rng.uniform(-0.5, 0.5, self.x[name].shape) for name in names}
+        return self._compare({name: u + np.copysign(0.5, u) for name, u in draws.items()}, ..., eps)
+
+    def places(self, name: str, sample: int | None = None) -> Iterator[Shape]:
+        x = self.x[name]
+        for flat in range(x.size) if sample is None else self.rng.permutation(x.size)[:sample]:
+            yield tuple(map(int, np.unravel_index(flat, x.shape)))
+
+    def _compare(self, v: dict[str, Any], place: Any, eps: float) -> Comparison:
+        start, sides = {name: np.array(self.x[name][place]) for name in v}, []
         try:
-            return results_of(function(*inputs))
+            for signed in (eps, -eps):
+                for name, x in start.items():
+                    self.x[name][place] = x + signed * v[name]
+                sides.append([y._array.copy() for y in replay(self.function)])
         finally:
-            random.set_state(state)  # so that dropout draws the same mask at every call
+            for name, x in start.items():
+                self.x[name][place] = x
+        claimed, length = 0.0, 2 * eps
+        with np.errstate(invalid="ignore", over="ignore"):
+            # An element that is −∞ on both sides has not moved.
+            rise = sum(
+                (dy * np.where(a == b, 0, a - b)).sum() for dy, a, b in zip(self.dys, *sides)
+            )
+            for name, x in start.items():
+                nudge = eps * v[name]
+                step = np.where(np.isfinite(x), (x + nudge) - (x - nudge), 2 * nudge)  # as rounded
+                if not step.all():
+                    raise InputError(f"gradcheck: {name} is too large for a step of eps={eps}")
+                claimed += (self.dx[name][place] * step).sum()
+                length = length if place is ... else float(step)
+        return Comparison(float(claimed / length), float(rise / length), self.rounding / eps)
 
-    if not (ys := run()):
-        raise InputError("gradcheck: the function returns no floating-point tensor to check")
-    dys = [own.standard_normal(y._array.shape) for y in ys]
-    live = [i for i, y in enumerate(ys) if y.requires_grad]
-    upstream = [wrap(dys[i]) for i in live]
-    analytic = grad([ys[i] for i in live], list(wanted), upstream, materialize_grads=True)
-    size = sum(np.abs(dy * y._array)[np.isfinite(y._array)].sum() for y, dy in zip(ys, dys))
-    noise = float(8 * np.finfo(float).eps * size / eps)
-    return [
-        Comparison(i, place, dx._array.item(place), _slope(run, dys, x._array, place, eps), noise)
-        for (x, i), dx in zip(wanted.items(), analytic)
-        for place in _places(x._array, sample, own)
-    ]
 
-
-def _check_inputs(wanted: dict[Any, int]) -> None:
+def _check_inputs(wanted: dict[str, Any]) -> None:
     if not wanted:
         raise InputError("gradcheck: no input has requires_grad=True, so there is nothing to check")
-    for x, i in wanted.items():
+    for name, x in wanted.items():
         if x._array.dtype != np.float64:
             raise InputError(
-                f"gradcheck: input {i} is {x._array.dtype}, whose rounding would drown the "
+                f"gradcheck: {name} is {x._array.dtype}, whose rounding would drown the "
                 "differences. Use float64 inputs, and .double() on a module"
             )
         if not x._array.flags.writeable:
-            raise InputError(f"gradcheck: input {i} is expanded or read-only. Use .contiguous()")
+            raise InputError(f"gradcheck: {name} is expanded or read-only. Use .contiguous()")
 
 
-def _places(x: Array, sample: int | None, rng: np.random.Generator) -> Iterator[Shape]:
-    for flat in range(x.size) if sample is None else rng.permutation(x.size)[:sample]:
-        yield tuple(map(int, np.unravel_index(flat, x.shape)))
-
-
-def _slope(
-    run: Callable[[], Sequence[Tensor]], dys: list[Array], x: Array, place: Shape, eps: float
-) -> float:
-    value, sides, points = x[place], [], (x[place] + eps, x[place] - eps)
-    try:
-        for x[place] in points:
-            sides.append([y._array.copy() for y in run()])
-    finally:
-        x[place] = value
-    with np.errstate(invalid="ignore"):  # an element that is −∞ on both sides has not moved
-        rise = sum((dy * np.where(a == b, 0, a - b)).sum() for dy, a, b in zip(dys, *sides))
-        return float(rise / (points[0] - points[1])) if np.isfinite(value) else 0.0
+def _probe(function: Callable[..., Any], inputs: Any) -> Probe:
+    inputs = [inputs] if isinstance(inputs, TensorBase) else list(inputs)
+    return Probe(lambda: function(*inputs), {f"input {i}": x for i, x in enumerate(inputs)})
 
 
 def gradient_error(
@@ -131,20 +169,17 @@ def gradient_error(
     `inputs` are float64 tensors or parameters. They are nudged in place, so `function(*inputs)`
     may also ignore its arguments and call a model. `sample` limits the elements tried in each.
     """
-    rows = compare(function, inputs, sample=sample)
-    worst = max((row.difference for row in rows), default=0.0)
-    if worst in (0, np.inf):
-        return worst
-    return worst / max(max(abs(row.analytic), abs(row.numeric), 1e6 * row.noise) for row in rows)
+    probe = _probe(function, inputs)
+    return worst_error([probe.element(x, at) for x in probe.x for at in probe.places(x, sample)])
 
 
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
     *,
-    eps: float = 1e-6,
-    atol: float = 1e-8,
-    rtol: float = 1e-6,
+    eps: float = EPS,
+    atol: float = ATOL,
+    rtol: float = RTOL,
     raise_exception: bool = True,
     nondet_tol: float = 0.0,
     check_undefined_grad: bool = True,
@@ -159,15 +194,20 @@ def gradcheck(
     """Check that |analytic − numeric| ≤ atol + rtol · |numeric| + rounding, for every element.
 
     The defaults are a thousand times tighter than PyTorch's, which let a 0.1% error through.
+    `fast_mode` goes through an input's elements only if it fails along a random direction.
     """
     refuse_unsupported(
         "gradcheck",
         check_forward_ad=check_forward_ad or check_batched_forward_grad,
         check_backward_ad=not check_backward_ad,
     )
-    for row in compare(func, inputs, eps):
-        if not row.difference < atol + rtol * abs(row.numeric) + row.noise:
-            if raise_exception:
-                raise GradcheckError(f"gradcheck: {row.describe()}")
-            return False
+    probe = _probe(func, inputs)
+    for name in probe.x:
+        if fast_mode and probe.direction([name], eps).agrees(atol, rtol):
+            continue
+        for place in probe.places(name):
+            if not (row := probe.element(name, place, eps)).agrees(atol, rtol):
+                if raise_exception:
+                    raise GradcheckError(f"gradcheck: {row.describe(name, place)}")
+                return False
     return True

@@ -1,0 +1,25 @@
+"""Property-based tests of gradients, for npseq's operations and for your own.
+
+    @given(testing.tensors())
+    def test_cube(x):
+        testing.check_gradients(Cube.apply, x)
+
+The strategies need Hypothesis, which is imported at their first use. `check_gradients` does not.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from npseq.testing.property import KinkError, check_gradients
+
+_STRATEGIES = ("cases", "sequences", "shapes", "tensors")
+
+if TYPE_CHECKING:
+    from npseq.testing.strategies import cases, sequences, shapes, tensors
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _STRATEGIES:
+            from npseq.testing import strategies
+
+            return getattr(strategies, name)
+        raise AttributeError(f"module 'npseq.testing' has no attribute {name!r}", name=name)

@@ -1,0 +1,106 @@
+"""Every differentiable operation, layer and model, each with a way to draw a valid call of it."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from npseq import Tensor, nn
+from npseq.autograd.gradcheck import results_of
+from npseq.errors import InputError
+from npseq.testing import entries
+from npseq.testing.draw import Draw
+from npseq.testing.property import check_gradients, seeded
+from npseq.testing.trial import Trial
+
+
+class Case:
+    """The call `function(*inputs, **options)`."""
+
+    def __init__(self, function: Callable[..., Any], /, *inputs: Any, **options: Any) -> None:
+        self.function, self.inputs, self.options = function, inputs, options
+        self.seed = 0
+
+    def check(self) -> float:
+        return check_gradients(self.function, *self.inputs, seed=self.seed, **self.options)
+
+    def trial(self, dtype: Any) -> Trial:
+        return Trial(self.function, self.inputs, self.options, dtype)
+
+    def __repr__(self) -> str:
+        arguments = [
+            *map(_brief, self.inputs),
+            *(f"{k}={_brief(v)}" for k, v in self.options.items()),
+        ]
+        return f"{_brief(self.function)}({', '.join(arguments)})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, Tensor) and value.is_floating_point():
+        layout = "" if value.is_contiguous() else f", strides {value._array.strides}"
+        return f"<{tuple(value.shape)}{layout}{'' if value.requires_grad else ', constant'}>"
+    if isinstance(value, tuple | list):
+        return f"({', '.join(map(_brief, value))})"
+    if isinstance(value, nn.Module):
+        return f"{type(value).__name__}({value.extra_repr()})"
+    if callable(value):
+        owner = getattr(value, "__self__", None)
+        return (f"{_brief(owner)}." if isinstance(owner, nn.Module) else "") + getattr(
+            value, "__name__", repr(value)
+        )
+    return " ".join(repr(value.tolist() if isinstance(value, Tensor) else value).split())
+
+
+def some_results(draw: Draw, case: Case) -> Case:
+    """The case, or one that uses a single result, so that backward gets None for the others."""
+    if not draw.rarely():
+        return case
+    which = draw.integer(0, 5)
+
+    def one_result(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Tensor:
+        results = results_of(function(*inputs, **options))
+        return results[which % len(results)]
+
+    return Case(one_result, case.function, *case.inputs, **case.options)
+
+
+Entry = Callable[[Draw, str], Case]
+_ENTRIES: dict[str, Entry] = {}
+
+
+def register(*names: str) -> Callable[[Entry], Entry]:
+    """Enter `entry(draw, name)` under each of these public names."""
+
+    def enter(entry: Entry) -> Entry:
+        _ENTRIES.update(dict.fromkeys(names, entry))
+        return entry
+
+    return enter
+
+
+@cache
+def _load() -> None:
+    for module in pkgutil.iter_modules(entries.__path__, f"{entries.__name__}."):
+        importlib.import_module(module.name)
+
+
+def names() -> list[str]:
+    """The functions, and then the classes."""
+    _load()
+    return sorted(_ENTRIES, key=lambda name: (name[0].isupper(), name))
+
+
+def check_name(name: str) -> None:
+    if name not in names():
+        raise InputError(f"gradcheck: there is no entry {name!r}. There are: {', '.join(names())}")
+
+
+def draw_case(name: str, draw: Draw) -> Case:
+    _load()
+    with seeded(draw.values.seed):  # layers draw their own first weights
+        case = _ENTRIES[name](draw, name)
+    case.seed = draw.values.seed
+    if not any(x.requires_grad for x in draw.differentiable):
+        draw.differentiable[0].requires_grad_()
+    return case
