@@ -1,6 +1,7 @@
 """The `npseq` command. This file parses arguments; each command imports what it runs."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -23,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = vars(commands["predict"].parse_intermixed_args(args[1:]))
     else:
         options = vars(parser.parse_args(args))
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # whatever the locale
     try:
         status = options.pop("command")(**options) or 0
         sys.stdout.flush()

@@ -86,6 +86,7 @@ def test_sample(npseq):
     [
         ("train classify bad --out x", "label,text\na,b\na,c", "bad, line 2: every label"),
         ("train classify bad --out x", "", "bad, line 1: the file is empty"),
+        ("train classify bad --out x", "label,text\na,b\nA.,c\na,d", "line 3: the label 'A.'"),
         ("train tag bad --out x", "a O\nb O", "bad, line 1: every label"),
         ("train translate bad --out x", "source,target\na,b\nc," + "d " * 501, "line 3: 501"),
         ("train lm bad --lines --out x", "a\n" + "b" * 2049, "line 2: 2,049 tokens"),

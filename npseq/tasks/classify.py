@@ -8,16 +8,9 @@ import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
 from npseq.tasks.batching import bucket, pad
+from npseq.tasks.labels import collect_labels, label_encoder
 from npseq.tasks.settings import Settings
-from npseq.tasks.task import (
-    CELLS,
-    Example,
-    Item,
-    Task,
-    check_labels,
-    label_encoder,
-    recurrent_options,
-)
+from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options
 from npseq.text import Vocabulary, accuracy, read_table
 from npseq.text.files import FilePath
 
@@ -72,7 +65,7 @@ class Classify(Task):
         self, train: list[Example], everything: list[Example], file: FilePath
     ) -> dict[str, list[str]]:
         words = self.common_tokens([example.x for example in train])
-        return {"words": words, "labels": check_labels(everything, file)}
+        return {"words": words, "labels": collect_labels(everything, file)}
 
     def build(self, vocabularies: dict[str, list[str]]) -> None:
         settings = self.settings

@@ -73,7 +73,7 @@ class Settings:
             if not isinstance(value, (*kinds, int) if float in kinds else kinds):
                 expected = kinds[0].__name__
                 raise ValueError(f"{option(field.name)}: expected {expected}, got {value!r}")
-            if value is not None and field.name in _RANGES:
+            if isinstance(value, int | float) and field.name in _RANGES:
                 check_range(field.name, value, *_RANGES[field.name])
 
 

@@ -9,16 +9,9 @@ import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
 from npseq.tasks.batching import pad
+from npseq.tasks.labels import collect_labels, label_encoder
 from npseq.tasks.settings import Settings
-from npseq.tasks.task import (
-    CELLS,
-    Example,
-    Item,
-    Task,
-    check_labels,
-    label_encoder,
-    recurrent_options,
-)
+from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options
 from npseq.text import PAD, Vocabulary, accuracy, read_conll, span_f1, split_chinese
 from npseq.text.files import FilePath
 from npseq.text.tokenizers import HAN
@@ -82,7 +75,7 @@ class Tag(Task):
         return {
             "words": self.common_tokens([self._folded(example.x) for example in train]),
             "characters": list(Vocabulary.build("".join(example.x) for example in train)),
-            "labels": check_labels(everything, file),
+            "labels": collect_labels(everything, file),
         }
 
     def build(self, vocabularies: dict[str, list[str]]) -> None:

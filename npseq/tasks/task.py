@@ -1,9 +1,10 @@
 """What the four tasks share: the way from a file to batches, and from text to answers."""
 
 import sys
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
@@ -23,7 +24,6 @@ CELLS = tuple(models.CELLS)
 TOKENIZERS = ("chinese", "words", "characters")
 FEWEST_TO_SPLIT = 20  # examples
 MOST_HELD_OUT = 2000
-MOST_LABELS = 5000
 SMALL_FILE = 10_000  # tokens
 
 
@@ -104,7 +104,7 @@ class Task(ABC):
     # From a file to batches
 
     def tokenize(self, line: str) -> list[str]:
-        line = line.lower() if self.settings.lower else line
+        line = unicodedata.normalize("NFC", line.lower() if self.settings.lower else line)
         if self.settings.tokens == "characters":
             return text.split_characters(line)
         split = text.split_chinese if self.settings.tokens == "chinese" else text.split_words
@@ -241,19 +241,6 @@ class Task(ABC):
             raise ValueError(f"{option(unused[0])} does not apply to {what}; leave it out")
 
 
-def label_encoder(labels: list[str], file: FilePath) -> Callable[[str, int], int]:
-    """A function from a label, and the line that it stands on, to its id."""
-    ids = {label: i for i, label in enumerate(labels)}
-
-    def encode(label: str, line: int) -> int:
-        if label not in ids:
-            known = ", ".join(labels[:10]) + ", ..." * (len(labels) > 10)
-            raise error_at(file, line, f"the model has no label {label[:40]!r}, only {known}")
-        return ids[label]
-
-    return encode
-
-
 def recurrent_options(settings: Settings) -> dict[str, Any]:
     """The arguments that every recurrent model takes. "bilstm" is an LSTM read both ways."""
     return {
@@ -273,17 +260,3 @@ def transformer_options(settings: Settings) -> dict[str, Any]:
         "dropout": settings.dropout,
         "norm_first": True,  # needs no long warm-up
     }
-
-
-def check_labels(examples: list[Example], file: FilePath) -> list[str]:
-    """The sorted labels, if there are neither too few nor too many to learn."""
-    labels: set[str] = set()
-    for example in examples:
-        labels.update(example.y)
-        if len(labels) > MOST_LABELS:
-            problem = f"there are over {MOST_LABELS:,} different labels; is the column right?"
-            raise error_at(file, example.line, problem)
-    if len(labels) < 2:
-        problem = f"every label from here on is {min(labels)[:40]!r}; training needs two classes"
-        raise error_at(file, min(example.line for example in examples), problem)
-    return sorted(labels)

@@ -121,7 +121,7 @@ def train(
             save(in_progress=False)
         raise
     except KeyboardInterrupt:
-        if out is None:
+        if out is None or not os.path.exists(out):
             raise
         raise KeyboardInterrupt(f"interrupted; --resume goes on from {out}") from None
     save(in_progress=False)
