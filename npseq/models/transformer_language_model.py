@@ -69,20 +69,18 @@ class TransformerLanguageModel(TokenModel):
         return self._from_scratch(*prompted(prompt))
 
     def step(self, tokens: Tensor, state: Any) -> Step:
-        history, cache = state
-        history = npseq.cat([history, tokens.unsqueeze(1)], 1)
+        (history, cache), tokens = state, tokens.unsqueeze(1)
+        history = npseq.cat([history, tokens], 1)
         gaps = history == PAD  # between a short prompt and the tokens that came after it
-        lengths = (~gaps).sum(1)
+        lengths = npseq.from_numpy((~gaps.numpy()).sum(1))
         if cache is None or (self.context and lengths.max() > self.context):
             return self._from_scratch(history.gather(1, gaps.sort(1).indices), lengths)
-        x = self.embedding(tokens.unsqueeze(1)) * self.scale
-        if gaps.any():  # each row is at a position of its own
-            table = self.positions(x.new_zeros(1, history.shape[1], x.shape[2]))[0]
-            y = self.stack(
-                x + table[lengths - 1].unsqueeze(1), src_key_padding_mask=gaps, cache=cache
-            )
+        x = self.embedding(tokens) * self.scale
+        if gaps.numpy().any():  # each row is at a position of its own
+            x, padding = self.positions(x, start=lengths - 1), gaps
         else:
-            y = self.stack(self.positions(x, start=cache.length), cache=cache)
+            x, padding = self.positions(x, start=history.shape[1] - 1), None
+        y = self.stack(x, src_key_padding_mask=padding, cache=cache)
         return Step(self.output(y.squeeze(1)), (history, cache))
 
     def _from_scratch(self, ids: Tensor, lengths: Tensor) -> Step:
