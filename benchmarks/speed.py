@@ -6,6 +6,7 @@ model it is forward, the loss, backward and a step of Adam.
 
 Each measurement has a fresh process for each library, with default thread settings. The two take
 short turns. A time is the median over the turns, and a ratio is the median over pairs of turns.
+A turn in which threads had to wait for a core is taken again; "?" marks a case where that failed.
 Memory is the process's peak above the imported library, without the pages of the library's code.
 Before a layer is timed alone, both sides free one large block, as any real program has, so that
 the allocator keeps its pages between steps.
@@ -35,16 +36,19 @@ class Result:
     seconds: tuple[float, ...]  # PyTorch's, then npseq's
     megabytes: tuple[float, ...]
     ratio: float
+    disturbed: bool
 
 
 def measure(workers: list[Worker], job: Job) -> Result:
     for worker in workers:
         worker.begin(job)
-    pairs = [[worker.take_turn() for worker in workers] for _ in range(TURNS)]
+    turns = [[worker.take_turn() for worker in workers] for _ in range(TURNS)]
+    pairs = [[seconds for seconds, _ in pair] for pair in turns]
     return Result(
         tuple(statistics.median(side) for side in zip(*pairs)),
         tuple(worker.end() for worker in workers),
         statistics.median(theirs / ours for theirs, ours in pairs),
+        sum(any(disturbed for _, disturbed in pair) for pair in turns) > TURNS // 2,
     )
 
 
@@ -53,7 +57,7 @@ def time_cell(result: Result | None) -> str:
         return ""
     theirs, ours = (f"{float(f'{s * 1e3:.2g}'):g}" for s in result.seconds)
     ratio = f"{result.ratio:.1f}×" if result.ratio >= 1 else f"**{result.ratio:.2f}×**"
-    return f"{theirs} / {ours}, {ratio}"
+    return f"{theirs} / {ours}, {ratio}" + " ?" * result.disturbed
 
 
 def memory_cell(result: Result | None) -> str:
@@ -121,6 +125,11 @@ def main() -> None:
     heavier = sum(ours > max(1.25 * theirs, 20) for theirs, ours in (r.megabytes for r in results))
     print(f"\nOver {len(results)} measurements the geometric mean is {mean_ratio(results)}.")
     print(f"npseq is slower in {losses}. Its peak is over 20 MB and 1.25× PyTorch's in {heavier}.")
+    if disturbed := sum(result.disturbed for result in results):
+        sys.exit(
+            f'The {disturbed} marked "?" had to wait for a core, and cannot be trusted. '
+            "Run again on a quiet machine, or with --cpu-time."
+        )
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 TURN_SECONDS = 0.025  # or one step, if that is longer
+TRIES = 3  # at a turn in which no thread has to wait for a core
 
 Job = tuple[str, str, str]  # the case's name, its size and its mode
 Clock = Callable[[], float]
@@ -46,12 +47,12 @@ class Worker:
         self.fork = self.ask(job)
         os.kill(self.fork, signal.SIGSTOP)
 
-    def take_turn(self) -> float:
-        """Seconds per step."""
+    def take_turn(self) -> tuple[float, bool]:
+        """Seconds per step, and whether they were disturbed by waiting for a core."""
         os.kill(self.fork, signal.SIGCONT)
-        seconds = self.ask("turn")
+        turn = self.ask("turn")
         os.kill(self.fork, signal.SIGSTOP)
-        return seconds
+        return turn
 
     def end(self) -> float:
         """Peak megabytes."""
@@ -99,12 +100,28 @@ def _run(prepare: Callable[..., Any], job: Job, clock: Clock, pipe: Connection) 
     step()  # the first step makes caches and the optimizer's state
     pipe.send(os.getpid())
     while pipe.recv() == "turn":
+        pipe.send(_turn(step, clock))
+    pipe.send(max(0, _megabytes("VmHWM") - _megabytes("RssFile") - at_start))
+
+
+def _turn(step: Callable[[], object], clock: Clock) -> tuple[float, bool]:
+    """Threads that must share a core spin on one another, which can cost a hundredfold."""
+    for _ in range(TRIES):
+        waited = _seconds_waited()
         steps, start, deadline = 0, clock(), time.perf_counter() + TURN_SECONDS
         while steps == 0 or time.perf_counter() < deadline:
             step()
             steps += 1
-        pipe.send((clock() - start) / steps)
-    pipe.send(max(0, _megabytes("VmHWM") - _megabytes("RssFile") - at_start))
+        seconds = clock() - start
+        if clock is time.process_time or _seconds_waited() - waited < 0.1 * seconds:
+            return seconds / steps, False
+    return seconds / steps, True
+
+
+def _seconds_waited() -> float:
+    """How long this process's threads have been ready to run without a core."""
+    threads = Path("/proc/self/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[1]) for thread in threads) / 1e9
 
 
 def _megabytes(field: str) -> float:
