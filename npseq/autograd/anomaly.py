@@ -9,7 +9,7 @@ import numpy as np
 
 from npseq.autograd.grad_mode import Setter, Switch
 from npseq.autograd.graph import Node
-from npseq.ops.operation import Operation, Scatter
+from npseq.ops.operation import Array, Operation
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -49,14 +49,13 @@ def check_forward(op: Operation, node: Node | None, arguments: Iterable[Any], y:
     if _has(np.isnan, results):
         cause = "was given" if _has(np.isnan, arguments) else "made"
         raise AnomalyError(f"`{op.name}` {cause} a NaN in the forward pass, at {line}")
-    if _has(np.isinf, results) and not _has(np.isinf, arguments):
+    if _has(np.isinf, results) and not _passes_on_infinities(op, arguments, y):
         raise AnomalyError(f"`{op.name}` made an infinity in the forward pass, at {line}")
 
 
-def check_backward(node: Node, dys: Iterable[Any], gradient: Any) -> None:
-    values = [gradient.values if type(gradient) is Scatter else gradient]
+def check_backward(node: Node, dys: Iterable[Any], gradient: Array) -> None:
     for test, what in ((np.isnan, "a NaN"), (np.isinf, "an infinity")):
-        if _has(test, values):
+        if _has(test, [gradient]):
             cause = "was given" if _has(test, dys) else "made"
             raise AnomalyError(
                 f"`{node.op.name}` {cause} {what} in the backward pass. Its forward ran at "
@@ -64,8 +63,19 @@ def check_backward(node: Node, dys: Iterable[Any], gradient: Any) -> None:
             )
 
 
+def _passes_on_infinities(op: Operation, arguments: Iterable[Any], y: Any) -> bool:
+    """Whether y's infinities were there before. Elementwise, each must have been in its place."""
+    if op.is_view or op.is_write or not op.any_layout or type(y) is tuple:
+        return _has(np.isinf, arguments)
+    return bool((np.isfinite(y) | (sum(map(np.isinf, _numbers(arguments))) > 0)).all())
+
+
 def _has(test: np.ufunc, values: Iterable[Any]) -> bool:
-    return any(test(v).any() for v in values if isinstance(v, np.ndarray | np.floating | float))
+    return any(test(v).any() for v in _numbers(values))
+
+
+def _numbers(values: Iterable[Any]) -> list[Any]:
+    return [v for v in values if isinstance(v, np.ndarray | np.floating | float)]
 
 
 def _users_line() -> str:

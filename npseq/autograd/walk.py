@@ -136,14 +136,14 @@ def _step_back(node: Node, dy: Any, sums: Sums, useful: set[Any] | None) -> None
             gradient = gradient()
         if gradient is None:
             continue
-        if checking:
-            anomaly.check_backward(node, dys, gradient)
         # dy, or a view of it, may be another input's gradient too. Any other array is new.
         is_new = type(gradient) is ndarray and gradient.base is None
         if is_new:
             for dy in dys:
                 is_new &= gradient is not dy
         sums.add(target, gradient, is_new or is_write)
+        if checking:  # the sum, which can overflow where no term does
+            anomaly.check_backward(node, dys, sums.gradients[target])
 
 
 def _leading_to(goals: set[Any], roots: list[tuple[int, Node]]) -> set[Any]:

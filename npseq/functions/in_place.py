@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 import numpy as np
 
 from npseq import dtypes
+from npseq.autograd.grad_mode import mode
 from npseq.autograd.graph import TensorBase, set_history
 from npseq.autograd.record import apply, quiet
 from npseq.autograd.writes import is_tracked, write
@@ -57,7 +58,9 @@ def _updated_directly(ufunc: np.ufunc, target: Tensor, other: Any, **options: An
     fits = type(y) in (float, int) or (y is not other and (y.shape, y.dtype) == (x.shape, x.dtype))
     if not (fits and x.dtype.kind == "f" and x.flags.writeable and type(alpha) in (float, int)):
         return False
-    if options or is_tracked(target) or is_tracked(target._base) or is_tracked(other):
+    if options or mode.checking:  # `detect_anomaly` sees only what goes through an operation
+        return False
+    if is_tracked(target) or is_tracked(target._base) or is_tracked(other):
         return False
     quiet.copy().run(lambda: ufunc(x, y if alpha == 1 else alpha * y, x))
     target._writes[0] += 1

@@ -66,6 +66,7 @@ def gelu_tanh(x: Array) -> tuple[Array, Backward]:
     s = sigmoid_(np.asarray(x * (k + k * cubic * x * x)))
 
     def backward(dy: Array) -> Gradients:
-        return (dy * (s + x * s * (ONE - s) * (k + 3 * k * cubic * x * x)),)
+        bend = x * s * (ONE - s)  # taken first: it is 0 long before x² overflows
+        return (dy * (s + k * bend + 3 * k * cubic * bend * x * x),)
 
     return x * s, backward

@@ -166,7 +166,7 @@ def clamp(x: Array, low: Array, high: Array) -> tuple[Array, Backward]:
     def backward(dy: Array) -> Gradients:
         return (
             lambda: keep((low <= x) & (x <= high), dy),
-            lambda: keep((x < low) & (low < high), dy),
+            lambda: keep((x < low) & (low <= high), dy),
             lambda: keep((x > high) | (high < low), dy),
         )
 

@@ -81,7 +81,7 @@ def _channels_first(x: Array) -> Array:
     return x.transpose(0, -1, *range(1, x.ndim - 1))
 
 
-@operation(reads={"x": "W"})
+@operation(reads={"x": "W", "W": "x"})
 def convolution(x: Array, W: Array, b: Array | None, windows: Windows) -> tuple[Array, Backward]:
     """y[n, o, t] = Σ_c Σ_k W[o, c, k] · x[n, c, t · stride + k · dilation] + b[o]
 

@@ -63,6 +63,7 @@ def variance(
     n = _count(x.shape, axes)
     freedom = max(n - correction, 0)
     centred = x - _sum(x, axes) / n
+    centred -= _sum(centred, axes) / n  # what rounding left of μ, which could outweigh the spread
     v = _sum(centred * centred, axes, keepdims) / freedom
 
     def backward(dy: Array) -> Gradients:
