@@ -4,5 +4,7 @@ from hypothesis import HealthCheck, settings
 
 _common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("quick", max_examples=100, derandomize=True, **_common)
-settings.register_profile("deep", max_examples=10_000, derandomize=False, print_blob=True, **_common)
+settings.register_profile(
+    "deep", max_examples=10_000, derandomize=False, print_blob=True, **_common
+)
 settings.load_profile("quick")

@@ -104,3 +104,8 @@ def draw_case(name: str, draw: Draw) -> Case:
     if not any(x.requires_grad for x in draw.differentiable):
         draw.differentiable[0].requires_grad_()
     return case
+
+
+def numbered_case(name: str, number: int) -> Case:
+    """A case that is the same at every run, drawn without Hypothesis."""
+    return draw_case(name, Draw.from_seed([number, *name.encode()]))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from npseq.testing import registry
-from npseq.testing.draw import Draw
 from npseq.testing.property import KinkError
 
 CASES = 20  # for each entry
@@ -34,7 +33,7 @@ def _check(name: str) -> tuple[float, str | None]:
     while len(errors) < CASES:
         case = None
         try:
-            case = registry.draw_case(name, Draw.from_seed([seed, *name.encode()]))
+            case = registry.numbered_case(name, seed)
             errors.append(case.check())
         except Exception as error:  # a rule that crashes has failed too, and the rest still run
             if not isinstance(error, KinkError) or seed - len(errors) >= SPARE:
