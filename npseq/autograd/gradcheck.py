@@ -55,12 +55,12 @@ class Comparison(NamedTuple):
         )
 
 
-def worst_error(rows: list[Comparison]) -> float:
+def worst_error(rows: list[Comparison], atol: float = 0.0) -> float:
     """The largest difference, relative to the largest derivative that rounding lets us measure."""
     worst = max((row.difference for row in rows), default=0.0)
     if worst in (0, np.inf):
         return worst
-    return worst / max(max(abs(r.analytic), abs(r.numeric), (r.noise + ATOL) / RTOL) for r in rows)
+    return worst / max(max(abs(r.analytic), abs(r.numeric), (r.noise + atol) / RTOL) for r in rows)
 
 
 def results_of(output: Any) -> list[Tensor]:
@@ -91,7 +91,7 @@ class Probe:
 
     def __init__(self, function: Callable[[], Any], named: dict[str, Any], seed: int = 0) -> None:
         self.function, self.rng = function, np.random.default_rng(seed)
-        wanted = {k: x for k, x in named.items() if isinstance(x, TensorBase) and x._requires_grad}
+        wanted = {name: x for name, x in named.items() if getattr(x, "requires_grad", False)}
         _check_inputs(wanted)
         if not (ys := replay(function)):
             raise InputError("gradcheck: the function returns no floating-point tensor to check")

@@ -3,12 +3,12 @@
 import contextlib
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from npseq import Tensor, autograd, enable_grad, from_numpy, no_grad
-from npseq.autograd.gradcheck import EPS, GradcheckError, Probe, replay, worst_error
+from npseq.autograd.gradcheck import ATOL, EPS, GradcheckError, Probe, replay, worst_error
 from npseq.autograd.graph import Node
 from npseq.ops import random
 from npseq.ops.operation import Array
@@ -46,15 +46,18 @@ def check_gradients(
     """
     with seeded(seed), enable_grad():
         error = _check_differences(Trial(function, inputs, options, np.float64), seed)
-        runs = []
-        for dtype in (np.float64, np.float32) if float32 else (np.float64,):
-            runs.append(_run(Trial(function, inputs, options, dtype), seed))
-            for name, node in runs[-1].nodes:
-                _require(node() is None, f"the graph through `{name}` outlives its results")
-    if float32:
-        _require_close(
-            runs[1].values, runs[0].values, FLOAT32_TOLERANCE, "in float32", "in float64"
-        )
+        wide = _check_run(lambda: Trial(function, inputs, options, np.float64), seed)
+        if not float32:
+            return error
+        try:
+            narrow = _check_run(lambda: Trial(function, inputs, options, np.float32), seed)
+        except RuntimeError as failure:
+            failure.add_note(
+                "This was the run in float32. If the function holds float64 tensors or modules of "
+                "its own, make them inputs, or pass float32=False"
+            )
+            raise
+    _require_close(narrow, wide, FLOAT32_TOLERANCE, "in float32", "in float64")
     return error
 
 
@@ -74,7 +77,7 @@ def _check_differences(trial: Trial, seed: int) -> float:
     probe, rows = Probe(trial, trial.tensors, seed), []
     # With no relative tolerance, a large gradient cannot hide the error of a small one.
     if (row := probe.direction(probe.x)).agrees(rtol=0):
-        return worst_error([row])
+        return worst_error([row], ATOL)
     for name in probe.x:
         if (row := probe.direction([name])).agrees():
             rows.append(row)
@@ -92,15 +95,18 @@ def _check_differences(trial: Trial, seed: int) -> float:
                     "over a shorter one. Draw inputs that keep away from it"
                 )
             raise GradcheckError(row.describe(name, place))
-    return worst_error(rows)
+    return worst_error(rows, ATOL)
 
 
-class _Run(NamedTuple):
-    values: dict[str, Array]  # the results and the gradients
-    nodes: list[tuple[str, weakref.ref[Node]]]
+def _check_run(make: Callable[[], Trial], seed: int) -> dict[str, Array]:
+    """The results and gradients. Once they are all that is left, the graph must be gone."""
+    values, nodes = _run(make(), seed)
+    kept = sorted({f"`{node.op.name}`" for node in nodes})
+    _require(not kept, f"the graph through {', '.join(kept)} outlives its results")
+    return values
 
 
-def _run(trial: Trial, seed: int) -> _Run:
+def _run(trial: Trial, seed: int) -> tuple[dict[str, Array], weakref.WeakSet[Node]]:
     """Go forward and backward, and check all that needs no differences."""
     watched = _Unchanged()
     watched.add({name: x._array for name, x in trial.tensors.items()})
@@ -130,7 +136,7 @@ def _run(trial: Trial, seed: int) -> _Run:
     for node in nodes:
         is_freed = node.backward is None or not node.op.saves
         _require(is_freed, f"`{node.op.name}` keeps its saved arrays after backward")
-    return _Run(results | first, [(node.op.name, weakref.ref(node)) for node in nodes])
+    return results | first, weakref.WeakSet(nodes)
 
 
 def _named_results(ys: list[Tensor]) -> dict[str, Array]:

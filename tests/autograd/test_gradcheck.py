@@ -61,11 +61,14 @@ def test_an_input_is_put_back_when_the_function_fails():
     assert npseq.equal(x, leaf())
 
 
-def test_gradient_error_measures_the_error():
+@pytest.mark.parametrize("size", [1, 1e-9])
+def test_gradient_error_measures_the_error(size):
     layer = nn.Linear(3, 4).double()
     for factor in (1, 1.001, 1.25):
         error = gradient_error(
-            lambda *_, factor=factor: scaled(layer(leaf()), factor), layer.parameters(), sample=2
+            lambda *_, factor=factor: scaled(size * layer(leaf()), factor),
+            layer.parameters(),
+            sample=2,
         )
         assert error == pytest.approx(1 - 1 / factor, abs=1e-7)
 

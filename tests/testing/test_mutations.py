@@ -23,7 +23,8 @@ def descendants(base):
 
 CELLS = [kind for kind in descendants(Cell) if kind.__module__.startswith("npseq.")]
 CELL_RULES = ("step", "parameter_gradients", "hidden_bias_gradient")
-RULES = [*OPERATIONS, *(f"{cell.__name__}.{rule}" for cell in CELLS for rule in CELL_RULES)]
+RULES = [name for name, op in OPERATIONS.items() if op.forward.__module__.startswith("npseq.")]
+RULES += [f"{cell.__name__}.{rule}" for cell in CELLS for rule in CELL_RULES]
 
 
 def intercept(patch, rule, change):

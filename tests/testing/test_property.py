@@ -153,4 +153,6 @@ def test_another_result_under_no_grad_is_reported():
 
 def test_float32_can_be_left_out():
     w = vector().detach()
+    with pytest.raises(GradcheckError, match="pass float32=False"):
+        testing.check_gradients(lambda x: x * w, vector())
     assert testing.check_gradients(lambda x: x * w, vector(), float32=False) < 1e-6

@@ -37,7 +37,7 @@ def _axes(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1))
     axes = draw.permutation(x.ndim)
     some = axes[: draw.integer(1, x.ndim)]
-    arguments = {
+    arguments: dict[str, list[Any]] = {
         "squeeze": [draw.axis(x.ndim)],
         "unsqueeze": [draw.axis(x.ndim + 1)],
         "transpose": [axes[0], draw.axis(x.ndim)],
@@ -50,7 +50,7 @@ def _axes(draw: Draw, name: str) -> Case:
 
 @register("t")
 def _t(draw: Draw, name: str) -> Case:
-    return Case(draw.choice(npseq.t, operator.attrgetter("T")), draw.tensor(draw.shape(2, 2)))
+    return Case(operator.attrgetter("T") if draw.flag() else npseq.t, draw.tensor(draw.shape(2, 2)))
 
 
 @register("tril", "triu")
@@ -87,7 +87,7 @@ def _cut(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1, empty=name != "unbind"))
     n = x.shape[axis := draw.axis(x.ndim)]
     start = draw.integer(0, n)
-    arguments = {
+    arguments: dict[str, list[Any]] = {
         "split": [draw.choice(draw.integer(1, 3), [start, n - start]), axis],
         "chunk": [draw.integer(1, 3), axis],
         "unbind": [axis],

@@ -43,7 +43,7 @@ def _layer(draw: Draw, name: str) -> Case:
         num_layers=layers, bidirectional=both, batch_first=batch_first, dropout=draw.dropout(),
     )  # fmt: skip
     form = draw.choice("padded", "packed", "unbatched")
-    batch = () if form == "unbatched" else (draw.size(empty=form == "padded"),)
+    batch: Shape = () if form == "unbatched" else (draw.size(empty=form == "padded"),)
     shape = (*batch, steps) if batch_first else (steps, *batch)
     x: Any
     if form == "packed":
