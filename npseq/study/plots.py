@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 LINE, SPACE = 0.16, 0.03  # inches: the height of a label, and the least gap between two
+BAR = 0.12  # inches, the width of a colour bar
 LARGEST = 24  # inches, for a side of a new figure
 
 
@@ -143,7 +144,8 @@ def _heat_map(ax: Axes, grid: Array, name: str, low: float, high: float) -> None
     colours = "RdBu_r" if low < 0 else "Blues"
     image = ax.imshow(grid, colours, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
     (name,), style = drawable([name])
-    ax.figure.colorbar(image, ax=ax, pad=0.02).set_label(name, **style)
+    aspect = ax.bbox.height / ax.figure.dpi / BAR
+    ax.figure.colorbar(image, ax=ax, pad=0.02, aspect=aspect).set_label(name, **style)
 
 
 def _whole_ticks(*axes: Axis) -> None:
@@ -157,8 +159,9 @@ def _label_tokens(ax: Axes, side: str, tokens: Sequence[Any]) -> None:
     """Tokens as tick labels: on end if they need it, and thinned if even that is too tight."""
     labels, style = drawable(map(token_label, tokens))
     axis, dpi = ax.xaxis if side == "x" else ax.yaxis, ax.figure.dpi
-    # Inches for each token, allowing for what the labels will take from the axes.
-    room = 0.9 * ax.bbox.size["xy".index(side)] / dpi / len(labels)
+    ax.figure.figure.draw_without_rendering()  # lays the figure out
+    # Inches for each token, less a little that the labels may take from the axes.
+    room = 0.95 * ax.bbox.size["xy".index(side)] / dpi / len(labels)
     if side == "x" and room > LINE / 2:
         axis.set_ticks(range(len(labels)), labels, **style)
         widths = [label.get_window_extent().width / dpi for label in axis.get_ticklabels()]
