@@ -71,7 +71,7 @@ def train_music(data, name, seed):
         counted = (t > 0) & (t < lengths[:, None])
         return KEYS * F.binary_cross_entropy_with_logits(logits[counted], rolls[counted])
 
-    settings = tasks.Settings(epochs=100, minutes=2, lr=0.01, weight_decay=0.1, seed=seed)
+    settings = tasks.Settings(epochs=70, minutes=2, lr=0.01, weight_decay=0.1, seed=seed)
     trainer = tasks.Trainer(model, batches, loss, lambda: {"loss": loss(valid).item()}, settings)
     trainer.run(quiet=True)
     return lambda: {"loss": loss(test).item()}

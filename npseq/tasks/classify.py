@@ -17,6 +17,7 @@ from npseq.text.files import FilePath
 # Most words are seen once or twice, so their vectors stay near where they began. Small ones add
 # little noise.
 EMBEDDING_SCALE = 0.05
+MOST_LABELS = 5000
 
 
 class Classify(Task):
@@ -65,7 +66,7 @@ class Classify(Task):
         self, train: list[Example], everything: list[Example], file: FilePath
     ) -> dict[str, list[str]]:
         words = self.common_tokens([example.x for example in train])
-        return {"words": words, "labels": collect_labels(everything, file)}
+        return {"words": words, "labels": collect_labels(everything, file, MOST_LABELS)}
 
     def build(self, vocabularies: dict[str, list[str]]) -> None:
         settings = self.settings

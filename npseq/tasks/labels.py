@@ -7,10 +7,8 @@ from collections.abc import Callable
 from npseq.tasks.task import Example
 from npseq.text.files import FilePath, error_at
 
-MOST_LABELS = 5000
 
-
-def collect_labels(examples: list[Example], file: FilePath) -> list[str]:
+def collect_labels(examples: list[Example], file: FilePath, most: int) -> list[str]:
     """The sorted labels, if they are neither too few nor too many, and none is a slip."""
     counts: Counter[str] = Counter()
     first_line: dict[str, int] = {}
@@ -18,8 +16,8 @@ def collect_labels(examples: list[Example], file: FilePath) -> list[str]:
         for line, label in enumerate(example.y, example.line):
             counts[label] += 1
             first_line.setdefault(label, line)
-        if len(counts) > MOST_LABELS:
-            problem = f"there are over {MOST_LABELS:,} different labels; is the column right?"
+        if len(counts) > most:
+            problem = f"there are over {most:,} different labels; is the column right?"
             raise error_at(file, example.line, problem)
     if len(counts) < 2:
         problem = f"every label from here on is {min(counts)[:40]!r}; training needs two classes"

@@ -1,6 +1,7 @@
 """Aligned many to many: a tag for each word."""
 
 import re
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from npseq.tasks.batching import pad
 from npseq.tasks.labels import collect_labels, label_encoder
 from npseq.tasks.settings import Settings
 from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options
+from npseq.tasks.viterbi import transition_scores, viterbi
 from npseq.text import PAD, Vocabulary, accuracy, read_conll, span_f1, split_chinese
 from npseq.text.files import FilePath
 from npseq.text.tokenizers import HAN
 
 EMBEDDING_SCALE = 0.1  # see classify.py
+TRANSITION_WEIGHT = 0.25  # small, because the network has seen the neighbouring words itself
+MOST_TAGS = 500
 WORD_END = 6  # the character CNN reads this many characters from each end of a word
 
 
@@ -75,7 +79,7 @@ class Tag(Task):
         return {
             "words": self.common_tokens([self._folded(example.x) for example in train]),
             "characters": list(Vocabulary.build("".join(example.x) for example in train)),
-            "labels": collect_labels(everything, file),
+            "labels": collect_labels(everything, file, MOST_TAGS),
         }
 
     def build(self, vocabularies: dict[str, list[str]]) -> None:
@@ -89,6 +93,12 @@ class Tag(Task):
             **recurrent_options(self.settings),
         )
         self.model.embedding.weight.data.mul_(EMBEDDING_SCALE)
+        self.model.register_buffer("transitions", npseq.zeros(len(self.labels), len(self.labels)))
+
+    def prepare(self, items: list[Item]) -> None:
+        super().prepare(items)
+        scores = transition_scores((item.y for item in items), len(self.labels))
+        self.model.transitions.copy_(npseq.from_numpy(TRANSITION_WEIGHT * scores))
 
     def _item(self, words: list[str], tags: list[int]) -> Item:
         spellings = np.full((len(words), 2 * WORD_END + 2), PAD, np.int32)
@@ -114,8 +124,8 @@ class Tag(Task):
         ]
 
     def _tags(self, logits: Tensor, batch: list[Item]) -> list[list[str]]:
-        best = iter(logits.argmax(1).tolist())
-        return [[self.labels[next(best)] for _ in item.x] for item in batch]
+        A, sentences = self.model.transitions.numpy(), logits.split([len(i.x) for i in batch])
+        return [[self.labels[tag] for tag in viterbi(scores.numpy(), A)] for scores in sentences]
 
     def loss(self, batch: list[Item]) -> Tensor:
         tags = npseq.tensor([tag for item in batch for tag in item.y])
@@ -128,10 +138,11 @@ class Tag(Task):
         items = [item for batch in batches for item in batch]
         tags = [tag for item in items for tag in item.y]
         expected = [[self.labels[tag] for tag in item.y] for item in items]
+        predicted = self._tags(logits, items)
         return {
             "loss": F.cross_entropy(logits, npseq.tensor(tags)).item(),
-            "accuracy": accuracy(logits.argmax(1).tolist(), tags),
-            "f1": span_f1(self._tags(logits, items), expected),
+            "accuracy": accuracy(list(chain(*predicted)), list(chain(*expected))),
+            "f1": span_f1(predicted, expected),
         }
 
     def answer(self, batch: list[list[str]], **options: Any) -> list[str]:
