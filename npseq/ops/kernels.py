@@ -17,7 +17,7 @@ ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
 LARGE_PRODUCT = 10**7  # multiplications
 
-_FLOATS = [np.dtype(kind) for kind in (np.float16, np.float32, np.float64)]
+_FLOATS: list[Any] = [np.dtype(kind) for kind in (np.float16, np.float32, np.float64)]
 _LOWEST = {kind: np.finfo(kind).min for kind in _FLOATS}
 _TINY = dict(zip(_FLOATS, (0, 1e-32, 1e-302)))
 

@@ -119,12 +119,12 @@ def scan(
         A_prev = np.concatenate([a_prev for a_prev, _ in history])
         dZ, dparameters = [], []
         for d in range(D):
-            terms = [
+            dz, *others = [
                 whole[:, :, d].swapaxes(0, 1).reshape(N, len(whole) * H) for whole in collected
             ]
-            dz, db = terms[0], sum_rows(terms[0])
-            dW_hh, *dextra = cell.parameter_gradients(A_prev[:, d], *terms)
-            db_hh = cell.hidden_bias_gradient(db, *terms[1:])
+            db = sum_rows(dz)
+            dW_hh, *dextra = cell.parameter_gradients(A_prev[:, d], dz, *others)
+            db_hh = cell.hidden_bias_gradient(db, *others)
             dparameters += [dz.T @ xs[d], dW_hh, db, db_hh, *dextra]
             dZ.append(dz)
 
