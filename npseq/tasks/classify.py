@@ -1,6 +1,7 @@
 """Many to one: a label for each text."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Classify(Task):
     def parse(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
         columns = self.settings.label_column, self.settings.text_column
         return [
-            Example(line, self.tokenize(text), [" ".join(label.split())], i)
+            Example(line, self.tokenize(text), [" ".join(normalize("NFC", label).split())], i)
             for i, (line, (label, text)) in enumerate(read_table(file, columns, encoding, quoted))
         ]
 

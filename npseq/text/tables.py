@@ -168,7 +168,8 @@ def _json_rows(lines: list[str], names: list[str]) -> Iterator[Row]:
         try:
             record = json.loads(line, parse_int=str, parse_float=str)  # the label 1 is "1"
         except (json.JSONDecodeError, RecursionError) as error:
-            raise _Misfit(number, f"expected one JSON object on each line ({error})") from None
+            cause = getattr(error, "msg", "nested too deeply")
+            raise _Misfit(number, f"expected one JSON object on each line ({cause})") from None
         if not isinstance(record, dict):
             raise _Misfit(number, f"expected a JSON object, found {line[:60]!r}")
         values = {_plain_name(key): value for key, value in record.items()}

@@ -105,6 +105,14 @@ def test_whole_documents_are_held_out(tmp_path):
     assert not any(word in task.vocabulary for word in valid)
 
 
+def test_a_label_is_one_class_however_its_accent_is_stored(tmp_path):
+    (tmp_path / "a.csv").write_text("label,text\ncafé,a\ncafe\u0301,b\ntea,c", "utf-8")
+    assert tasks.train("classify", tmp_path / "a.csv", epochs=1, **small()).labels == [
+        "café",
+        "tea",
+    ]
+
+
 def test_no_class_is_held_out_whole(tmp_path):
     file = tmp_path / "a.csv"
     file.write_text("label,text\n" + "".join(f"{max(i, 20)},w{i}\n" for i in range(60)))

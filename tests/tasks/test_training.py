@@ -56,14 +56,15 @@ def test_a_run_resumes_exactly_after_ctrl_c(task, model, step, tmp_path, monkeyp
 @pytest.mark.slow
 def test_a_run_resumes_exactly_after_being_killed(tmp_path):
     file, out = write("classify", tmp_path, 3000), tmp_path / "m"
-    command = [sys.executable, "-m", "npseq", "train", "classify", file, "--out", out, "--quiet"]
-    with subprocess.Popen([*command, "--epochs", "60"]) as process:
+    eager = "from npseq import cli, tasks; tasks.loop.CHECKPOINT_SECONDS = 0; cli.main()"
+    command = [sys.executable, "-c", eager, "train", "classify", file, "--out", out, "--quiet"]
+    with subprocess.Popen([*command, "--epochs", "8"]) as process:
         while not out.exists() and process.poll() is None:
             time.sleep(0.02)
         process.kill()
     assert npseq.load(out)["training"]["position"]["progress"] < 1
     resumed = tasks.train("classify", file, out, resume=True, quiet=True)
-    whole = tasks.train("classify", file, epochs=60, quiet=True)
+    whole = tasks.train("classify", file, epochs=8, quiet=True)
     assert same_weights(resumed, whole) and resumed.history == whole.history
 
 
