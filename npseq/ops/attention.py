@@ -63,7 +63,7 @@ def attention(
         return (
             lambda: _product_like(scaled, k, q),
             lambda: _product_like(scaled.mT, q, k),
-            lambda: None if dy is None else _product_like(alpha.mT, dy, v),
+            lambda: np.zeros(v.shape, v.dtype) if dy is None else _product_like(alpha.mT, dy, v),
             ds,
         )
 
