@@ -44,7 +44,7 @@ class ModelLanguage(Task):
             usual["dropout"] = 0.3
         if chosen.model == "transformer":
             return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.003}
-        return usual | {"embedding": 64, "hidden": 256, "layers": 1, "lr": 0.006}
+        return usual | {"embedding": 64, "hidden": 256, "layers": 1, "lr": 0.012}
 
     def tokenize(self, line: str) -> list[str]:
         tokens = (["\n", *Task.tokenize(self, part)] for part in line.split("\n"))

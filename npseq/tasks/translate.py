@@ -7,7 +7,7 @@ from npseq import Tensor, decoding, models
 from npseq.tasks.batching import pad
 from npseq.tasks.settings import Settings, check_choice, check_range
 from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options, transformer_options
-from npseq.text import UNK, Vocabulary, bleu, perplexity, read_table
+from npseq.text import Vocabulary, bleu, perplexity, read_table
 from npseq.text.files import FilePath
 from npseq.text.tokenizers import HAN
 
@@ -126,7 +126,6 @@ class Translate(Task):
             max_length=[3 * len(tokens) + 20 for tokens in batch],
             width=beam,
             length_penalty=1.0,
-            banned=[UNK],
         )
         texts = (self.join(self.target_vocabulary.decode(best.tokens)) for best, *_ in found)
         return [text.replace("\n", " ") for text in texts]
