@@ -6,7 +6,7 @@ import builtins
 import copy
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, Self, overload
+from typing import Any, Self, cast, overload
 
 import numpy as np
 
@@ -322,6 +322,12 @@ class Tensor(TensorBase):
         twin._requires_grad, twin._grad = self._requires_grad, copy.deepcopy(self._grad, memo)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
+
+    def __getstate__(self) -> Any:
+        """What `pickle` and `copy.copy` take: the values, without gradient, history or base."""
+        follow_base(self)
+        attributes, slots = cast(Any, super().__getstate__())
+        return attributes, slots | dict.fromkeys(("_grad", "_node", "_base", "_base_node"))
 
     __hash__ = object.__hash__
 

@@ -12,7 +12,7 @@ from numpy import ndarray
 from npseq.autograd import anomaly
 from npseq.autograd.grad_mode import mode
 from npseq.autograd.graph import Node, wrap
-from npseq.ops.kernels import add_at
+from npseq.ops.kernels import add_at, sum_over
 from npseq.ops.operation import Array, Scatter, Shape
 
 
@@ -71,7 +71,7 @@ def _unbroadcast(gradient: Array, shape: Shape) -> Array:
     """Broadcasting uses an element many times, so its gradient is the sum over the copies."""
     new = gradient.ndim - len(shape)
     axes = (*range(new), *[new + i for i, n in enumerate(shape) if n == 1])
-    return np.add.reduce(gradient, axes).reshape(shape)
+    return sum_over(gradient, axes).reshape(shape)
 
 
 @np.errstate(all="ignore")

@@ -10,6 +10,7 @@ import numpy as np
 
 from npseq import dtypes
 from npseq.autograd.graph import TensorBase, wrap
+from npseq.autograd.writes import is_tracked
 from npseq.devices import require_cpu
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, cast_to, operand, public, sizes
@@ -40,6 +41,10 @@ def _plain(data: Any, kinds: set[Any]) -> Any:
     if types <= {float, int, bool}:
         kinds |= types
         return data
+    if any(is_tracked(x) and x._array.size > 1 for x in data):
+        raise InputError(
+            "tensor: copying a list of tensors would cut off their gradients. Use npseq.stack"
+        )
     # Inside a list, a tensor of one element counts as a number.
     return [
         _plain(

@@ -198,7 +198,14 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
             filler = wrap(np.array(filler, kind))
     elif filler._array.ndim:
         raise InputError(f"masked_fill: the value has shape {filler._array.shape}. Use where")
-    y = apply(arithmetic.where, cast_to(filler, kind), input, mask_of("masked_fill", mask))
+    filler, mask = cast_to(filler, kind), mask_of("masked_fill", mask)
+    try:
+        y = apply(arithmetic.where, filler, input, mask)
+    except InputError:
+        raise InputError(
+            f"masked_fill: a mask of shape {mask._array.shape} does not broadcast to the input's "
+            f"{input._array.shape}. Axes are matched from the last; add one with .unsqueeze()"
+        ) from None
     return y if y._array.flags.c_contiguous else y.contiguous()
 
 

@@ -27,6 +27,11 @@ class Parameter(Tensor):
         wrap(array_of("Parameter", data), data._writes, into=self)
         self.requires_grad_(requires_grad)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        twin._grad = None  # a copied model starts without gradients
+        return twin
+
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
 
@@ -347,11 +352,12 @@ def _refuse_strays(root: Module) -> None:
 
 
 def _held(collection: Any, depth: int = 2) -> list[Any]:
-    """The modules and parameters near the start of a collection: a vocabulary may be long."""
-    found = []
-    for item in itertools.islice(
-        collection.values() if isinstance(collection, dict) else collection, 8
-    ):
+    """The modules and parameters in a collection. One with none at its start may be a long
+    vocabulary, and is read no further."""
+    found: list[Any] = []
+    for i, item in enumerate(collection.values() if isinstance(collection, dict) else collection):
+        if i == 8 and not found:
+            break
         if isinstance(item, Module | Parameter):
             found.append(item)
         elif depth and isinstance(item, _COLLECTIONS):

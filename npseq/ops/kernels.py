@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from npseq.ops.operation import Array, Index
+from npseq.ops.operation import Array, Index, Shape
 
 # A 0-d array costs a ufunc half of what a Python number does, and float32 never widens a result.
 ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
 LARGE_PRODUCT = 10**7  # multiplications
+LONG_SUM = 4096  # terms; added one by one in float32, many more than this would drift
 
 _FLOATS: list[Any] = [np.dtype(kind) for kind in (np.float16, np.float32, np.float64)]
 _LOWEST = {kind: np.finfo(kind).min for kind in _FLOATS}
@@ -148,8 +149,24 @@ def averager(n: int, dtype: np.dtype) -> Array:
 
 
 def sum_rows(x: Array) -> Array:
-    """The sum of a matrix's rows."""
+    """The sum of a matrix's rows. Very many are added up in blocks, and then the blocks."""
+    if len(x) > LONG_SUM:
+        x = np.array([sum_rows(x[i : i + LONG_SUM]) for i in range(0, len(x), LONG_SUM)])
     return _ones(len(x), x.dtype).dot(x)
+
+
+def sum_over(x: Array, axes: Shape, keepdims: Any = True) -> Array:
+    """The sum over some axes. NumPy adds pairwise, and so without drift, only along memory."""
+    y = None
+    if x.size > LONG_SUM and x.dtype == np.float32 and x.ndim > 1:
+        terms, in_order = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
+        if terms > LONG_SUM and not (in_order and min(axes) == x.ndim - len(axes)):
+            are_rows = in_order and max(axes) == len(axes) - 1
+            y = sum_rows(x.reshape(terms, -1)) if are_rows else x.sum(axes, np.float64)
+    if y is None:
+        return np.add.reduce(x, axes, keepdims=keepdims)
+    shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
+    return y.astype(np.float32, copy=False).reshape(shape)
 
 
 def sum_along(x: Array, axis: int) -> Array:

@@ -1,23 +1,11 @@
 """Sums and statistics over axes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from npseq.ops.kernels import keep
+from npseq.ops.kernels import keep, sum_over
 from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
-
-LONG_SUM = 4096  # terms
-
-
-def _sum(x: Array, axes: Shape, keepdims: Any = True) -> Array:
-    # NumPy sums pairwise only along memory. Across it, a long float32 sum would drift.
-    if x.dtype == np.float32 and _count(x.shape, axes) > LONG_SUM and x.ndim > 1:
-        along_memory = x.flags.c_contiguous and min(axes) == x.ndim - len(axes)
-        if not along_memory:
-            return x.sum(axes, np.float64, keepdims=keepdims).astype(np.float32)
-    return x.sum(axes, keepdims=keepdims)
 
 
 def _count(shape: Shape, axes: Shape) -> int:
@@ -37,7 +25,7 @@ def total(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     def backward(dy: Array) -> Gradients:
         return (np.full(shape, _kept(dy, shape, axes)),)
 
-    return _sum(x, axes, keepdims), backward
+    return sum_over(x, axes, keepdims), backward
 
 
 @operation(saves=False)
@@ -48,7 +36,7 @@ def mean(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     def backward(dy: Array) -> Gradients:
         return (np.full(shape, _kept(dy, shape, axes) / n),)
 
-    return _sum(x, axes, keepdims) / n, backward
+    return sum_over(x, axes, keepdims) / n, backward
 
 
 @operation()
@@ -62,9 +50,11 @@ def variance(
     """
     n = _count(x.shape, axes)
     freedom = max(n - correction, 0)
-    centred = x - _sum(x, axes) / n
-    centred -= _sum(centred, axes) / n  # what rounding left of μ, which could outweigh the spread
-    v = _sum(centred * centred, axes, keepdims) / freedom
+    centred = x - sum_over(x, axes) / n
+    centred -= (
+        sum_over(centred, axes) / n
+    )  # what rounding left of μ, which could outweigh the spread
+    v = sum_over(centred * centred, axes, keepdims) / freedom
 
     def backward(dy: Array) -> Gradients:
         dv = keep(v != 0, dy / (2 * np.sqrt(v))) if root else dy
@@ -89,7 +79,7 @@ def peak(x: Array, axes: Shape, keepdims: bool, largest: bool) -> tuple[Array, B
 @operation(reads="x y")
 def norm(x: Array, axes: Shape, keepdims: bool, p: float) -> tuple[Array, Backward]:
     """y = (Σ |x|ᵖ)^(1/p),  so  dx = dy · sign x · (|x| / y)ᵖ⁻¹,  taken as 0 where x is 0."""
-    y = _sum(np.abs(x) ** p, axes, keepdims) ** (1 / p)
+    y = sum_over(np.abs(x) ** p, axes, keepdims) ** (1 / p)
 
     def backward(dy: Array) -> Gradients:
         slope = np.sign(x) * (np.abs(x) / _kept(y, x.shape, axes)) ** (p - 1)

@@ -7,7 +7,8 @@ batch has used yet.
 """
 
 from collections.abc import Iterator
-from itertools import accumulate, chain
+from itertools import accumulate, chain, repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -35,19 +36,25 @@ class Bundle:
                 if key in state[p]:
                     entry[key].copy_(state[p][key])
             state[p].update(entry)
-        self.held = self._state_values(state)  # kept alive, so that their ids stay theirs
-        self.ids = list(map(id, self.held))
+        self.arrays = self._state_arrays(state)
+        self.counters = [state[params[0]][key]._writes for key in ("exp_avg", "exp_avg_sq")]
+        self.counted = [counter.copy() for counter in self.counters]
         self.live: Array | None = None  # of a large table: the rows that have had a gradient
         if len(params) == 1 and params[0].ndim == 2 and ends[-1] > 4 * BLOCK:
             self.live = (np.abs(self.m) + self.v).reshape(params[0].shape).any(1)
 
-    def _state_values(self, state: State) -> list[Any]:
-        return list(chain.from_iterable(map(dict.values, map(state.__getitem__, self.params))))
+    def _state_arrays(self, state: State) -> list[Array | None]:
+        """The array of each value in the state, or None where it is no tensor."""
+        values = chain.from_iterable(map(dict.values, map(state.__getitem__, self.params)))
+        return list(map(getattr, values, repeat("_array"), repeat(None)))
 
     def is_current(self, state: State) -> bool:
-        """Whether the state is still ours: it may have been loaded or reset since."""
+        """Whether the state is still ours: it may have been loaded, reset or edited since."""
+        arrays = self._state_arrays(state)
         return (
-            list(map(id, self._state_values(state))) == self.ids
+            len(arrays) == len(self.arrays)
+            and all(map(is_, arrays, self.arrays))
+            and (self.live is None or self.counters == self.counted)  # a write can wake any row
             and self.params[0]._array.dtype == self.m.dtype
             and len(set(self.steps.tolist())) == 1
         )

@@ -36,14 +36,20 @@ class Optimizer:
             self.add_param_group(group)
 
     def add_param_group(self, param_group: Group) -> None:
-        name, given = type(self).__name__, param_group["params"]
+        name = type(self).__name__
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise TypeError(f"{name}: each parameter group must be a dict with the key 'params'")
+        given = param_group["params"]
         if isinstance(given, set):
             raise TypeError(f"{name}: a set has no fixed order, so state could not be reloaded")
         items = [given] if isinstance(given, Tensor) else given
         tensors = [item[1] if isinstance(item, tuple) else item for item in items]  # or (name, p)
         for p in tensors:
             if not isinstance(p, Tensor):
-                raise TypeError(f"{name}: can optimize only tensors, got {type(p).__name__}")
+                raise TypeError(
+                    f"{name}: can optimize only tensors, got {type(p).__name__}. "
+                    "For several models, pass [*a.parameters(), *b.parameters()]"
+                )
             if not p.is_leaf:
                 raise InputError(f"{name}: cannot optimize a computed tensor. Make it a Parameter")
         params = list(dict.fromkeys(tensors))  # one that is listed twice steps once

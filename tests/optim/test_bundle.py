@@ -64,3 +64,19 @@ def test_a_moment_that_gets_no_gradient_never_becomes_subnormal():
         p.grad.zero_()
         m = optimizer.state[p]["exp_avg"].item()
         assert m == 0 or m > np.finfo(np.float32).tiny
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (3000, 100)])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_moment_that_is_edited_between_steps_is_used(shape, in_place):
+    p, g = nn.Parameter(npseq.zeros(shape).double()), np.zeros(shape)
+    g[0] = 1
+    optimizer, reference = optim.Adam([p], lr=0.01), PlainAdam(np.zeros(shape), 0, False)
+    p.grad = npseq.from_numpy(g)
+    for _ in range(3):
+        optimizer.step()
+        reference.step(g)
+        for moment in map(optimizer.state[p].get, ("exp_avg", "exp_avg_sq")):
+            moment.data = moment.add_(1) if in_place else moment + 1
+        reference.m, reference.v = reference.m + 1, reference.v + 1
+    np.testing.assert_allclose(p.detach().numpy(), reference.theta, atol=1e-12)

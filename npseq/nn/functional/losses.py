@@ -16,6 +16,11 @@ from npseq.tensor import Tensor
 def reduction_of(name: str, size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction, which early PyTorch spelt with two flags."""
     if size_average is not None or reduce is not None:
+        if isinstance(size_average, Tensor):
+            raise TypeError(
+                f"{name}: got a tensor for the flag size_average. A loss module is built first, "
+                "and then called: criterion = nn.MSELoss(); criterion(input, target)"
+            )
         return "none" if reduce is False else "sum" if size_average is False else "mean"
     if reduction not in ("mean", "sum", "none"):
         raise InputError(f"{name}: reduction is 'mean', 'sum' or 'none', got {reduction!r}")
@@ -56,9 +61,14 @@ def _class_loss(
     shape, given = float_array_of(op.name, x).shape, array_of(op.name, target).shape
     samples = shape[:1] + shape[2:] if len(shape) > 1 else ()
     if not shape or (given != samples and (samples, given) != ((), (1,))):
+        mend = "Logits (batch, time, classes) need .transpose(1, 2)"
+        if given == shape:
+            mend = "One-hot targets need .argmax(1)"
+        elif given == (*samples, 1):
+            mend = "Use target.squeeze(-1)"
         raise InputError(
             f"{op.name}: an input (batch, classes, ...) of shape {shape} needs a target of shape "
-            f"{samples}, got {given}. Logits (batch, time, classes) need .transpose(1, 2)"
+            f"{samples}, got {given}. {mend}"
         )
     weight = _class_weight(op.name, x, weight)
     if len(shape) != 2:

@@ -114,6 +114,12 @@ def pad_sequence(
     if padding_side not in ("left", "right"):
         raise InputError(f"pad_sequence: padding_side is 'left' or 'right', got {padding_side!r}")
     sequences = list(sequences)
+    shapes = [array_of("pad_sequence", s).shape for s in sequences]
+    if not shapes or () in shapes or len({shape[1:] for shape in shapes if shape != (0,)}) > 1:
+        raise InputError(
+            "pad_sequence: expected one or more tensors (length, ...) that differ only in length, "
+            f"got shapes {list(dict.fromkeys(shapes))[:8]}"
+        )
     rows, lengths = cat(sequences), np.array([len(s) for s in sequences])
     rows = rows.type_as(sequences[0])  # an empty `tensor([])` is float, and must not convert ids
     which, t = np.nonzero(np.arange(longest := lengths.max()) < lengths[:, None])
