@@ -41,7 +41,12 @@ float, double, int, long = float32, float64, int32, int64
 _LATER = ("decoding", "models", "study", "tasks", "testing", "text")
 
 if TYPE_CHECKING:
-    from npseq import decoding, models, study, tasks, testing, text
+    import npseq.decoding as decoding
+    import npseq.models as models
+    import npseq.study as study
+    import npseq.tasks as tasks
+    import npseq.testing as testing
+    import npseq.text as text
 else:
 
     def __getattr__(name: str) -> Any:

@@ -103,7 +103,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         sub.set_defaults(command=function)
         return sub
 
-    command("demo", _demo, "train a small model and show what it has learnt")
+    command("demo", _demo, "train four small models, and check their gradients")
 
     add = command("run", None, "run a PyTorch script on npseq").add_argument
     add("script", metavar="SCRIPT")

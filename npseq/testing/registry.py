@@ -93,7 +93,9 @@ def names() -> list[str]:
 
 def check_name(name: str) -> None:
     if name not in names():
-        raise InputError(f"gradcheck: there is no entry {name!r}. There are: {', '.join(names())}")
+        alike = [known for known in names() if name.lower() in known.lower()]
+        hint = f"Did you mean {', '.join(alike)}?" if alike else f"There are: {', '.join(names())}"
+        raise InputError(f"gradcheck: there is no entry {name!r}. {hint}")
 
 
 def draw_case(name: str, draw: Draw) -> Case:

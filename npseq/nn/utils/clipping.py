@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from npseq.tensor import Tensor
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    tensors = [parameters] if isinstance(parameters, Tensor) else dict.fromkeys(parameters)
-    return [p._grad for p in tensors if p._grad is not None]
+    is_many = isinstance(parameters, Iterable) and not isinstance(parameters, Tensor)
+    tensors: list[Any] = list(parameters) if is_many else [parameters]
+    if not all(isinstance(p, Tensor) for p in tensors):
+        raise TypeError("clipping: expected tensors, such as model.parameters()")
+    return [p._grad for p in dict.fromkeys(tensors) if p._grad is not None]
 
 
 def _norm(g: Array, p: float) -> float:
