@@ -105,12 +105,14 @@ class Draw:
             x = x.repeat(2, -1)[..., ::2]
         return from_numpy(x)
 
-    def tensor(self, shape: Sequence[int], low: float = -2.0, high: float = 2.0) -> Tensor:
+    def tensor(
+        self, shape: Sequence[int], low: float = -2.0, high: float = 2.0, may_expand: bool = True
+    ) -> Tensor:
         """Like `constant`, but it usually requires grad, and it may be expanded or a repeat."""
-        key = (shape := tuple(shape)), low, high
+        key = (shape := tuple(shape)), low, high, may_expand
         if key in self._drawn and self.rarely():
             return self._drawn[key]
-        small = self.broadcasting_to(shape) if self.rarely() else shape
+        small = self.broadcasting_to(shape) if may_expand and self.rarely() else shape
         x = self.constant(small, low, high)
         x = x if small == shape else from_numpy(np.broadcast_to(x._array, shape))
         self.differentiable.append(x.requires_grad_(not self.rarely()))

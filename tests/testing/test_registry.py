@@ -21,7 +21,7 @@ NO_DERIVATIVE = """
     all any allclose equal eq ne ge gt le lt isnan nonzero argmax argmin argsort
     and or xor invert contains bool byte int long index len hash
     dim nelement numel size is_contiguous is_floating_point is_tensor item numpy tolist
-    array array_wrap deepcopy format repr reduce_ex init timeline_of
+    array array_wrap deepcopy getstate format repr reduce_ex init timeline_of
     backward detach requires_grad retain_grad
     BoolTensor ByteTensor DoubleTensor FloatTensor IntTensor LongTensor
     Module ModuleDict ModuleList RNNBase RNNCellBase

@@ -33,7 +33,10 @@ def _attention(draw: Draw, name: str) -> Case:
 class _Batch:
     """Draws sequences and masks that fit each other."""
 
-    def __init__(self, draw: Draw, min_width: int = 1) -> None:
+    def __init__(self, draw: Draw, is_normed: bool = False) -> None:
+        # A layer norm magnifies the rounding of equal features by 1/√ε, and a stack of them
+        # past what float32 can bear. So there the features are three or more, and not expanded.
+        self.may_expand, min_width = not is_normed, 3 if is_normed else 1
         self.draw, self.first = draw, draw.flag()
         self.size = () if draw.rarely() else (draw.integer(1, 3),)
         self.heads = draw.choice(1, 2)
@@ -41,7 +44,7 @@ class _Batch:
 
     def sequence(self, steps: int, width: int | None = None) -> Tensor:
         shape = (*self.size, steps) if self.first else (steps, *self.size)
-        return self.draw.tensor((*shape, width or self.width))
+        return self.draw.tensor((*shape, width or self.width), may_expand=self.may_expand)
 
     def mask(self, queries: int, keys: int) -> Tensor | None:
         each_head = self.draw.choice((), (math.prod(self.size) * self.heads,))
@@ -77,13 +80,13 @@ def _multihead(draw: Draw, name: str) -> Case:
     "TransformerDecoderLayer", "TransformerDecoder", "Transformer",
 )  # fmt: skip
 def _transformer(draw: Draw, name: str) -> Case:
-    batch = _Batch(draw, min_width=3)
+    batch = _Batch(draw, is_normed=True)
     (T, S), sizes = draw.shape(2, 2, empty=False), (batch.width, batch.heads)
     options: dict[str, Any] = {
         "dim_feedforward": draw.size(False),
         "dropout": draw.dropout(),
         "activation": draw.choice("relu", "gelu"),
-        "layer_norm_eps": 0.01,  # at 1e-5, a norm of equal features magnifies float32's rounding
+        "layer_norm_eps": 0.01,  # since features can be nearly equal by chance
         "batch_first": batch.first,
         "norm_first": draw.flag(),
         "bias": draw.flag(),
