@@ -220,6 +220,9 @@ class Tensor(TensorBase):
     @public
     def to(self, *args: Any, device: Any = None, dtype: Any = None, **options: Any) -> Tensor:
         """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
+        if len(args) == 1 and type(args[0]) is devices.device and not (dtype or options):
+            devices.require_cpu(args[0])  # the call that training loops make for every batch
+            return self
         kind, flags = conversion_target(args, device, dtype)
         if unknown := options.keys() - {"non_blocking", "copy"}:
             raise TypeError(f"to: unexpected arguments {sorted(unknown)}")

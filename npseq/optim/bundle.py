@@ -116,11 +116,11 @@ def bundled(params: list[Any], state: State, earlier: list[Bundle]) -> list[Bund
         if state[p] and not {"step", "exp_avg", "exp_avg_sq"} <= state[p].keys():
             raise InputError(f"Adam: the state has {[*state[p]]}, so it is another optimizer's")
         members = filling.setdefault((p._array.dtype, _steps(state[p])), [])
-        if p._array.size > BLOCK // 8:
+        if p._array.size > BLOCK // 4:
             bundles.append(Bundle([p], state))
             continue
         members.append(p)
-        if sum(member._array.size for member in members) > BLOCK // 4:
+        if sum(member._array.size for member in members) > BLOCK // 2:
             bundles.append(Bundle(members.copy(), state))
             members.clear()
     return bundles + [Bundle(members, state) for members in filling.values() if members]

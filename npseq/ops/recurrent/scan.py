@@ -110,9 +110,9 @@ def scan(
             (*dstate,), terms = step_backward(*dstate)
             if not collected:
                 collected = [np.empty((D, N, len(v), H), x.dtype).swapaxes(0, 2) for v in terms]
-            for whole, term in zip(collected, terms):
-                whole[:, rows] = term
-            if t % FLUSH_EVERY == 0 < t:
+            for i, whole in enumerate(collected):
+                whole[:, rows] = terms[i]
+            if t % FLUSH_EVERY == 0 and 0 < t < len(history) - FLUSH_EVERY:
                 for ds in dstate:
                     flush_tiny_(ds)
 
