@@ -15,6 +15,7 @@ import numpy as np
 
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
+from npseq.ops.kernels import reuse_freed_memory
 from npseq.ops.operation import Array
 
 BLOCK = 65536  # elements
@@ -28,6 +29,8 @@ class Bundle:
         ends = list(accumulate([p._array.size for p in params], initial=0))
         self.params, self.spans = params, list(map(slice, ends, ends[1:]))
         self.m, self.v = np.zeros((2, ends[-1]), params[0]._array.dtype)
+        if ends[-1] > BLOCK // 2:  # each step makes and frees arrays of this size
+            reuse_freed_memory()
         self.steps = np.full(len(params), _steps(state[params[0]]), np.float64)
         for i, (p, span) in enumerate(zip(params, self.spans)):
             entry = {"step": wrap(self.steps[i, ...])}
