@@ -14,7 +14,8 @@ class Weights:
 
     def __init__(self, W: Array) -> None:
         self.by_direction, self.uses = W, 0
-        self.directions, rows, self.hidden = D, _, H = W.shape
+        D, rows, H = W.shape
+        self.hidden = H
         self.gates = G = rows // H
         if D == 1:
             W = W[0]
