@@ -6,12 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from numpy import finfo
 
-# isort: off
-# The module `tensor` comes first, so that the function of that name takes its place below.
-from npseq.tensor import Tensor
-from npseq.functions import *
-
-# isort: on
 from npseq import autograd, cuda, nn, optim, utils
 from npseq.autograd.grad_mode import (
     enable_grad,
@@ -22,6 +16,90 @@ from npseq.autograd.grad_mode import (
 )
 from npseq.devices import device
 from npseq.dtypes import bool, dtype, float16, float32, float64, int8, int16, int32, int64, uint8
+from npseq.functions.activations import relu, sigmoid, tanh
+from npseq.functions.arithmetic import (
+    abs,
+    add,
+    clamp,
+    clone,
+    cos,
+    div,
+    erf,
+    exp,
+    log,
+    maximum,
+    minimum,
+    mul,
+    neg,
+    pow,
+    round,
+    sin,
+    sqrt,
+    sub,
+    where,
+)
+from npseq.functions.comparisons import allclose, eq, equal, ge, gt, isnan, le, lt, ne, nonzero
+from npseq.functions.creation import (
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    from_numpy,
+    full,
+    full_like,
+    is_tensor,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from npseq.functions.indexing import (
+    gather,
+    index_select,
+    masked_fill,
+    masked_select,
+    repeat_interleave,
+    scatter,
+    tril,
+    triu,
+)
+from npseq.functions.products import bmm, dot, einsum, matmul, mm
+from npseq.functions.random import (
+    get_rng_state,
+    manual_seed,
+    multinomial,
+    rand,
+    rand_like,
+    randint,
+    randn,
+    randn_like,
+    randperm,
+    set_rng_state,
+)
+from npseq.functions.ranking import argmax, argmin, argsort, max, min, sort, topk
+from npseq.functions.reductions import all, any, cumsum, mean, norm, std, sum, var
+from npseq.functions.shapes import (
+    cat,
+    chunk,
+    flatten,
+    flip,
+    narrow,
+    numel,
+    permute,
+    reshape,
+    roll,
+    split,
+    squeeze,
+    stack,
+    t,
+    transpose,
+    unbind,
+    unsqueeze,
+)
+from npseq.functions.softmax import log_softmax, logsumexp, softmax
 from npseq.functions.tensor_types import (
     BoolTensor,
     ByteTensor,
@@ -31,6 +109,7 @@ from npseq.functions.tensor_types import (
     LongTensor,
     Size,
 )
+from npseq.tensors import Tensor
 from npseq.utils.serialization import load, save
 
 __version__ = "0.1.0"

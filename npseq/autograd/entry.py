@@ -14,7 +14,7 @@ from npseq.errors import InputError, refuse_unsupported
 from npseq.ops.operation import Array
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def backward(

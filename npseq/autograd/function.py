@@ -15,7 +15,7 @@ from npseq.errors import InputError
 from npseq.ops.operation import Array, Gradients, Operation
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 class Context:

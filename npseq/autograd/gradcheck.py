@@ -23,7 +23,7 @@ from npseq.ops import random
 from npseq.ops.operation import Shape
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 EPS, ATOL, RTOL = 1e-6, 1e-8, 1e-6
 

@@ -15,7 +15,7 @@ import numpy as np
 from npseq.ops.operation import Array, Backward, Operation, Shape
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 _clock = itertools.count(0, -1)
 

@@ -18,7 +18,7 @@ from npseq.ops.operation import Array, Index, Operation
 from npseq.ops.shapes import expand
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 # Arithmetic follows IEEE without warnings. NumPy keeps its error state in a context variable, and
 # running in a ready context is several times cheaper than entering `np.errstate` at each call.

@@ -14,7 +14,7 @@ from npseq.ops.indexing import assign
 from npseq.ops.operation import Index
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def is_tracked(value: Any) -> bool:

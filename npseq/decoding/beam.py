@@ -15,7 +15,7 @@ from npseq.decoding.interface import (
     select,
 )
 from npseq.errors import InputError
-from npseq.functions import from_numpy, tensor
+from npseq.functions.creation import from_numpy, tensor
 from npseq.ops.operation import Array
 from npseq.text import EOS
 

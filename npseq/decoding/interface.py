@@ -10,7 +10,7 @@ from npseq import nn
 from npseq.autograd import no_grad
 from npseq.errors import InputError
 from npseq.ops.operation import Array
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class Step(NamedTuple):

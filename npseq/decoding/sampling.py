@@ -15,9 +15,10 @@ from npseq.decoding.interface import (
     select,
 )
 from npseq.errors import InputError
-from npseq.functions import from_numpy, multinomial
+from npseq.functions.creation import from_numpy
+from npseq.functions.random import multinomial
 from npseq.ops.operation import Array
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 from npseq.text import EOS
 
 

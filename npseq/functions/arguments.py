@@ -17,7 +17,7 @@ from npseq.ops import arithmetic
 from npseq.ops.operation import Array, Shape
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 Operand: TypeAlias = "Tensor | float"
 Dims: TypeAlias = int | Sequence[int] | None
@@ -55,7 +55,7 @@ def array_of(name: str, x: Any) -> Array:
 
 def cast_to(x: Tensor, kind: Any) -> Tensor:
     """x as a NumPy dtype, or as it is for None."""
-    return x if kind is None or x._array.dtype == kind else apply(arithmetic.copy, x, kind)
+    return x if kind is None or x._array.dtype == kind else apply(arithmetic.clone, x, kind)
 
 
 def floating(name: str, x: Tensor) -> Tensor:

@@ -14,11 +14,11 @@ from npseq.autograd.record import apply, quiet
 from npseq.autograd.writes import is_tracked, write
 from npseq.errors import InputError
 from npseq.functions.arguments import Operand, array_of, operand
-from npseq.functions.pointwise import clone
+from npseq.functions.arithmetic import clone
 from npseq.ops import shapes
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 P = ParamSpec("P")
 

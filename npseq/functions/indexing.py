@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,14 +20,15 @@ from npseq.functions.arguments import (
     check_ids,
     operand,
     public,
+    sizes,
 )
-from npseq.functions.creating import to_array
-from npseq.functions.pointwise import mask_of
+from npseq.functions.arithmetic import mask_of
+from npseq.functions.creation import to_array
 from npseq.ops import arithmetic, indexing, shapes
 from npseq.ops.operation import Array, Index
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def _part(part: Any) -> Any:
@@ -226,3 +228,77 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle, with zeros below the given diagonal."""
     return masked_fill(input, wrap(~_above("triu", input, diagonal - 1)), 0)
+
+
+def padding_row(padding_idx: int | None, rows: int) -> int | None:
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise InputError(f"Embedding: padding_idx {padding_idx} is outside the {rows} rows")
+    return None if padding_idx is None else int(padding_idx) % rows
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """The row of `weight` for each id."""
+    if max_norm is not None or scale_grad_by_freq or sparse:
+        refuse_unsupported(
+            "embedding", sparse=sparse, scale_grad_by_freq=scale_grad_by_freq, max_norm=True
+        )
+    table = array_of("Embedding", weight)
+    if table.ndim != 2:
+        raise InputError(f"Embedding: expected a table of two axes, got shape {table.shape}")
+    check_ids("Embedding", "id", array_of("Embedding", input), len(table))
+    return apply(indexing.embedding, weight, input, padding_row(padding_idx, len(table)))
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """From ids (...) to (..., num_classes), with a 1 at each id. -1 means the largest id + 1."""
+    ids = array_of("one_hot", tensor)
+    if num_classes == -1 and not ids.size:
+        raise InputError("one_hot: cannot tell num_classes from an empty tensor. Pass it")
+    count = int(ids.max()) + 1 if num_classes == -1 else num_classes
+    check_ids("one_hot", "class", ids, count)
+    return wrap((ids[..., None] == np.arange(count)).astype(np.int64, order="C"))
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Add (before, after) elements to the last axis, then to the one before it, and so on.
+
+    A negative count cuts. The mode is "constant", "reflect", "replicate" or "circular".
+    """
+    shape, counts = array_of("pad", input).shape, sizes((pad,))
+    if len(counts) % 2 or len(counts) > 2 * len(shape):
+        raise InputError(
+            f"pad: expected a pair of counts for each padded axis of {shape}, got {pad}"
+        )
+    modes: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+    if mode != "constant" and (mode not in modes or value):
+        raise InputError(
+            f"pad: mode is 'constant', or one of {[*modes]} with no value; got {mode!r}"
+        )
+    y = input if counts else input.clone()
+    for axis, before, after in zip(reversed(range(len(shape))), counts[::2], counts[1::2]):
+        n, whole = shape[axis], (slice(None),) * axis
+        if mode == "circular" and min(before, after) < 0:  # what wraps round is what the cut leaves
+            y = y[(*whole, slice(max(-before, 0), n + min(after, 0)))]
+            n, before, after = y.shape[axis], max(before, 0), max(after, 0)
+        too_wide = mode in ("reflect", "circular") and max(before, after) > n - (mode == "reflect")
+        if n + before + after < 0 or too_wide:
+            raise InputError(f"pad: cannot pad an axis of {n} by {before} and {after} ({mode})")
+        left, right, start = max(before, 0), max(after, 0), max(-before, 0)
+        if mode == "constant":
+            grown = (*y.shape[:axis], left + n + right, *y.shape[axis + 1 :])
+            y = apply(indexing.place, y, (*whole, slice(left, left + n)), grown, value or 0)
+        else:
+            y = y[(*whole, np.pad(np.arange(n), (left, right), modes[mode]))]
+        if min(before, after) < 0:
+            y = y[(*whole, slice(start, start + n + before + after))].contiguous()
+    return y

@@ -11,7 +11,7 @@ from npseq.functions.arguments import array_of, public, same_dtype
 from npseq.ops import products, shapes
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def _multiply(name: str, a: Tensor, b: Tensor, ndim: int | None = None) -> Tensor:
@@ -80,3 +80,19 @@ def einsum(equation: str, *operands: Any) -> Tensor:
     terms = [term.replace("...", spare[: max(n, 0)][::-1]) for term, n in zip(terms, hidden)]
     result = result.replace("...", spare[: max(*hidden, 0)][::-1])
     return apply(products.einsum, *xs, terms=terms, result=result)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """y = x Wᵀ + b"""
+    x, W = array_of("Linear", input), array_of("Linear", weight)
+    same_dtype("Linear", x, weight, bias)
+    if W.ndim == 1:
+        return input @ weight if bias is None else input @ weight + bias
+    if W.ndim != 2 or x.shape[-1:] != W.shape[1:]:
+        raise InputError(
+            f"Linear: input has {x.shape[-1] if x.ndim else 'no'} features but in_features is "
+            f"{W.shape[-1]} (shape {x.shape}; the features are the last axis)"
+        )
+    if bias is not None and bias._array.ndim != 1:
+        return apply(products.linear, input, weight, None) + bias
+    return apply(products.linear, input, weight, bias)

@@ -10,13 +10,13 @@ from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, axis_of, public
+from npseq.functions.arithmetic import maximum, minimum
 from npseq.functions.indexing import along_axis
-from npseq.functions.pointwise import maximum, minimum
 from npseq.ops import indexing, reductions
 from npseq.ops.operation import Array
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 class Chosen(NamedTuple):
@@ -59,7 +59,7 @@ def _extreme(name: str, x: Tensor, dim: Any, keepdim: bool, other: Any) -> Any:
         return (maximum if name == "max" else minimum)(x, dim if other is None else other)
     ndim = array_of(name, x).ndim
     if dim is None:
-        return apply(reductions.peak, x, tuple(range(ndim)), keepdim, name == "max")
+        return apply(reductions.max, x, tuple(range(ndim)), keepdim, name == "max")
     return _chosen(x, axis_of(name, dim, ndim), _position(name, x, dim, True), keepdim)
 
 

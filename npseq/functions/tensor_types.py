@@ -10,10 +10,10 @@ import numpy as np
 from npseq import devices, dtypes
 from npseq.autograd.graph import wrap
 from npseq.functions.arguments import cast_to, sizes
-from npseq.functions.creating import from_numpy, is_tensor, to_array
+from npseq.functions.creation import from_numpy, is_tensor, to_array
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 class Size(tuple[int, ...]):

@@ -2,7 +2,7 @@
 
 from npseq.nn import functional as F
 from npseq.nn.module import Module
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class ReLU(Module):

@@ -17,7 +17,7 @@ from npseq.nn.cache import Entry, Growing, KeyValueCache
 from npseq.nn.layers import Linear, blank
 from npseq.nn.module import Module
 from npseq.ops.operation import Shape
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class MultiheadAttention(Module):

@@ -11,11 +11,11 @@ import numpy as np
 from npseq.autograd.grad_mode import is_grad_enabled
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
-from npseq.functions import cat
 from npseq.functions.arguments import array_of, check_ids
+from npseq.functions.shapes import cat
 from npseq.nn.module import Module
 from npseq.ops.operation import Array
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class Growing(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 from npseq.nn.recurrent_base import Recurrent, plain_cell
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
 from npseq.ops.recurrent.timeline import rectangle
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class RNNCellBase(Recurrent):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from npseq.errors import refuse_unsupported
-from npseq.nn.functional.convolution import PerAxis, convolve, per_axis, pool
+from npseq.functions.convolution import PerAxis, convolve, per_axis, pool
 from npseq.nn.layers import Affine
 from npseq.nn.module import Module
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class _Conv(Affine):

@@ -11,8 +11,8 @@ import numpy as np
 
 from npseq.autograd.grad_mode import no_grad
 from npseq.errors import InputError, refuse_unsupported
-from npseq.functions import from_numpy
-from npseq.tensor import Tensor
+from npseq.functions.creation import from_numpy
+from npseq.tensors import Tensor
 
 _LINEAR = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
 _GAINS = dict.fromkeys(_LINEAR, 1) | {

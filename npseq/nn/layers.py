@@ -8,12 +8,13 @@ from typing import Any
 
 from npseq.autograd.grad_mode import no_grad
 from npseq.errors import InputError, check_probability, refuse_unsupported
-from npseq.functions import empty
 from npseq.functions.arguments import sizes
+from npseq.functions.creation import empty
+from npseq.functions.indexing import padding_row
 from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.module import Module, Parameter
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 def blank(*shape: int, device: Any = None, dtype: Any = None) -> Parameter:
@@ -89,7 +90,7 @@ class Embedding(Module):
             sparse=sparse,
         )
         self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
-        self.padding_idx = F.basic.padding_row(padding_idx, num_embeddings)
+        self.padding_idx = padding_row(padding_idx, num_embeddings)
         if _weight is not None and _weight.shape != shape:
             raise InputError(f"Embedding: expected weights of shape {shape}, got {_weight.shape}")
         table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight

@@ -1,9 +1,9 @@
 """Losses, as layers. `reduction` is "mean", "sum" or "none"."""
 
+from npseq.functions.losses import reduction_of
 from npseq.nn import functional as F
-from npseq.nn.functional.losses import reduction_of
 from npseq.nn.module import Module
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class _Loss(Module):

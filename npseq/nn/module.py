@@ -14,7 +14,7 @@ from npseq.dtypes import float32, float64
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, cast_to, public
 from npseq.nn.state import IncompatibleKeys, load_state
-from npseq.tensor import Tensor, conversion_target
+from npseq.tensors import Tensor, conversion_target
 
 
 class Parameter(Tensor):

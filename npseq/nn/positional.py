@@ -3,11 +3,11 @@
 import numpy as np
 
 from npseq.errors import InputError
-from npseq.functions import from_numpy
 from npseq.functions.arguments import float_array_of
+from npseq.functions.creation import from_numpy
 from npseq.nn.layers import Dropout
 from npseq.nn.module import Module
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class PositionalEncoding(Module):

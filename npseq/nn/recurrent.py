@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from npseq.errors import InputError, check_probability, refuse_unsupported
-from npseq.functions import cat
+from npseq.functions.shapes import cat
 from npseq.nn import functional as F
 from npseq.nn.recurrent_base import Recurrent, plain_cell
 from npseq.nn.utils.rnn import PackedSequence, timeline_of
 from npseq.ops.operation import Shape
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
 from npseq.ops.recurrent.timeline import Timeline, rectangle
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class RNNBase(Recurrent):

@@ -19,7 +19,7 @@ from npseq.ops.recurrent.cell import Cell
 from npseq.ops.recurrent.rnn import ReluRNN, TanhRNN
 from npseq.ops.recurrent.scan import Observer, scan
 from npseq.ops.recurrent.timeline import Timeline
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 def plain_cell(name: str, nonlinearity: str) -> type[Cell]:

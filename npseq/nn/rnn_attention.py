@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from npseq.errors import InputError
-from npseq.functions import arange, from_numpy, multinomial
+from npseq.functions.creation import arange, from_numpy
+from npseq.functions.random import multinomial
 from npseq.nn.functional import one_hot
 from npseq.nn.layers import Linear
 from npseq.nn.module import Module
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class Attended(NamedTuple):

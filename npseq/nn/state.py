@@ -7,7 +7,7 @@ import numpy as np
 
 from npseq.autograd.grad_mode import no_grad
 from npseq.errors import InputError
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class IncompatibleKeys(NamedTuple):

@@ -7,7 +7,8 @@ from copy import deepcopy
 from typing import Any
 
 from npseq.errors import InputError
-from npseq.functions import full, triu
+from npseq.functions.creation import full
+from npseq.functions.indexing import triu
 from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.cache import KeyValueCache, unchanged_on_error
@@ -20,7 +21,7 @@ from npseq.nn.transformer_layers import (
     TransformerEncoderLayer,
     cache_option,
 )
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class _Stack(Module):

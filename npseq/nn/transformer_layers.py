@@ -11,7 +11,7 @@ from npseq.nn.attention import MultiheadAttention
 from npseq.nn.cache import KeyValueCache, unchanged_on_error
 from npseq.nn.layers import Dropout, LayerNorm, Linear
 from npseq.nn.module import Module
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 Activation = str | Callable[[Tensor], Tensor]
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "gelu": F.gelu}

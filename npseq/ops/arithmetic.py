@@ -59,7 +59,7 @@ def div(a: Array, b: Array) -> tuple[Array, Backward]:
 
 
 @operation(reads="a b", kind="pointwise")
-def power(a: Array, b: Array) -> tuple[Array, Backward]:
+def pow(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = aᵇ,  so  da = dy · b · aᵇ⁻¹  and  db = dy · aᵇ · log a.
 
     a⁰ is constant in a, and 0ᵇ is constant in b: there the formulas read 0 · ∞, and mean 0.
@@ -72,6 +72,19 @@ def power(a: Array, b: Array) -> tuple[Array, Backward]:
         )
 
     return a**b, backward
+
+
+@operation(reads={"b": "a b"}, kind="pointwise")
+def remainder(a: Array, b: Array) -> tuple[Array, Backward]:
+    """y = a − b · ⌊a / b⌋.  Between its jumps the floor is flat, so
+
+    da = dy  and  db = −dy · ⌊a / b⌋.
+    """
+
+    def backward(dy: Array) -> Gradients:
+        return dy, lambda: -dy * (a // b)
+
+    return a % b, backward
 
 
 @operation(reads="y", kind="pointwise")
@@ -107,7 +120,7 @@ def sqrt(x: Array) -> tuple[Array, Backward]:
 
 
 @operation(reads="x", kind="pointwise")
-def absolute(x: Array) -> tuple[Array, Backward]:
+def abs(x: Array) -> tuple[Array, Backward]:
     """y = |x|,  so  dx = dy · sign x,  which is 0 at the kink."""
 
     def backward(dy: Array) -> Gradients:
@@ -148,7 +161,7 @@ def erf(x: Array) -> tuple[Array, Backward]:
 
 
 @operation(reads="a b", kind="pointwise")
-def extreme(a: Array, b: Array, largest: bool) -> tuple[Array, Backward]:
+def maximum(a: Array, b: Array, largest: bool) -> tuple[Array, Backward]:
     """y = max(a, b) or min(a, b). The one that was chosen gets dy; a tie shares it."""
 
     def backward(dy: Array) -> Gradients:
@@ -184,7 +197,7 @@ def where(a: Array, b: Array, mask: Array) -> tuple[Array, Backward]:
 
 
 @operation(kind="pointwise", saves=False)
-def copy(x: Array, dtype: np.dtype, row_major: bool = False) -> tuple[Array, Backward]:
+def clone(x: Array, dtype: np.dtype, row_major: bool = False) -> tuple[Array, Backward]:
     """y = x in new memory, perhaps of another dtype,  so  dx = dy."""
 
     def backward(dy: Array) -> Gradients:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from npseq.ops.dropout import dropout_mask
+from npseq.ops.dropout import draw_mask
 from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
 from npseq.ops.softmax import softmax
 
@@ -47,7 +47,7 @@ def attention(
         s += mask
     alpha, softmax_backward = softmax(s, -1)
     if p:
-        kept = dropout_mask(alpha, p)
+        kept = draw_mask(alpha, p) * alpha.dtype.type(1 / (1 - p) if p < 1 else 0)
         alpha = alpha * kept
 
     def backward(dy: Array | None, dalpha_outside: Array | None) -> Gradients:

@@ -19,6 +19,7 @@ one for each leading argument. A gradient is one of:
 - None, for an argument that has no gradient.
 """
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -68,6 +69,12 @@ class Operation:
 
     def __call__(self, *args: Any, **options: Any) -> tuple[Any, Backward]:
         return self.forward(*args, **options)
+
+    def named(self, name: str) -> "Operation":
+        """The same rule under another name that users write, as `view` is to `reshape`."""
+        OPERATIONS[name] = twin = copy.copy(self)
+        twin.name = name
+        return twin
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"

@@ -18,7 +18,7 @@ def _kept(y: Array, shape: Shape, axes: Shape) -> Array:
 
 
 @operation(saves=False)
-def total(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
+def sum(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     """y = Σ x,  so every term gets  dx = dy."""
     shape = x.shape
 
@@ -40,7 +40,7 @@ def mean(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
 
 
 @operation()
-def variance(
+def var(
     x: Array, axes: Shape, keepdims: bool, correction: float, root: bool
 ) -> tuple[Array, Backward]:
     """v = Σ (x − μ)² / (n − correction);  y = v, or with `root` the deviation √v.
@@ -49,7 +49,7 @@ def variance(
     With the root, dv = dy / 2√v, which is taken as 0 where all x are equal.
     """
     n = _count(x.shape, axes)
-    freedom = max(n - correction, 0)
+    freedom = n - correction if n > correction else 0
     centred = x - sum_over(x, axes) / n
     centred -= (
         sum_over(centred, axes) / n
@@ -64,7 +64,7 @@ def variance(
 
 
 @operation(reads="x y")
-def peak(x: Array, axes: Shape, keepdims: bool, largest: bool) -> tuple[Array, Backward]:
+def max(x: Array, axes: Shape, keepdims: bool, largest: bool) -> tuple[Array, Backward]:
     """y = max x, or min x. The elements that equal y share dy evenly."""
     y = x.max(axes, keepdims=keepdims) if largest else x.min(axes, keepdims=keepdims)
 

@@ -40,7 +40,7 @@ def expand(x: Array, shape: Shape) -> tuple[Array, Backward]:
 
 
 @operation(saves=False)
-def concatenate(*xs: Array, axis: int) -> tuple[Array, Backward]:
+def cat(*xs: Array, axis: int) -> tuple[Array, Backward]:
     """y is the xs end to end,  so each dx is its own stretch of dy."""
     ends = list(accumulate([x.shape[axis] for x in xs], initial=0))
 

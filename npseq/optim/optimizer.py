@@ -8,7 +8,7 @@ from typing import Any
 from npseq.autograd.grad_mode import enable_grad
 from npseq.autograd.record import quiet
 from npseq.errors import InputError
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 Group = dict[str, Any]
 

@@ -17,25 +17,20 @@ from npseq.ops.recurrent.rnn import TanhRNN
 
 # The public names of the operations that are called something else.
 ALSO_CALLED = {
-    "absolute": "abs",
     "attention": "scaled_dot_product_attention MultiheadAttention",
     "binary_cross_entropy": "BCELoss",
     "binary_cross_entropy_with_logits": "BCEWithLogitsLoss",
-    "concatenate": "cat",
     "convolution": "conv1d conv2d",
-    "copy": "clone contiguous",
+    "clone": "contiguous",
     "cross_entropy": "CrossEntropyLoss",
-    "extreme": "maximum minimum",
+    "maximum": "minimum",
     "matmul": "mm bmm dot",
     "max_pool": "max_pool1d max_pool2d",
-    "peak": "max min",
+    "max": "min",
     "permute": "transpose t",
-    "power": "pow",
     "reshape": "view flatten squeeze unsqueeze",
     "select": "split chunk unbind",
     "take": "gather",
-    "total": "sum",
-    "variance": "var",
     "where": "masked_fill",
 }
 

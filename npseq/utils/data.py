@@ -14,9 +14,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from npseq.errors import InputError, refuse_unsupported
-from npseq.functions import from_numpy, stack, tensor
+from npseq.functions.creation import from_numpy, tensor
+from npseq.functions.shapes import stack
 from npseq.ops import random
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 Sample = TypeVar("Sample", covariant=True)
 

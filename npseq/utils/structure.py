@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from npseq.functions import from_numpy
+from npseq.functions.creation import from_numpy
 from npseq.nn.module import Parameter
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 MAX_DEPTH = 100
 _PLAIN = (type(None), bool, int, float, str)

@@ -31,7 +31,7 @@ def test_every_operation_has_a_derivation_and_its_source():
 @pytest.mark.parametrize(
     ("what", "name"),
     [
-        (npseq.sum, "total"),
+        (npseq.sum, "sum"),
         (F.cross_entropy, "cross_entropy"),
         (nn.LayerNorm, "layer_norm"),
         (nn.Conv1d(1, 1, 1), "convolution"),

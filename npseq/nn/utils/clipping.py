@@ -9,7 +9,7 @@ import numpy as np
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
 from npseq.ops.operation import Array
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:

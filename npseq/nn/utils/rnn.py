@@ -10,13 +10,13 @@ import numpy as np
 from npseq.autograd.graph import wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError
-from npseq.functions import cat
 from npseq.functions.arguments import array_of
-from npseq.functions.creating import to_array
+from npseq.functions.creation import to_array
+from npseq.functions.shapes import cat
 from npseq.ops import indexing
 from npseq.ops.operation import Array
 from npseq.ops.recurrent.timeline import Timeline
-from npseq.tensor import Tensor
+from npseq.tensors import Tensor
 
 
 class PackedSequence(NamedTuple):

@@ -1,22 +1,27 @@
 """Losses, as functions. `reduction` is "mean", "sum" or "none"."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from npseq.autograd.graph import TensorBase
 from npseq.autograd.record import apply
 from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, check_ids, float_array_of, ids_in_range, promoted
 from npseq.ops import losses
 from npseq.ops.operation import Array, Operation
-from npseq.tensor import Tensor
+
+if TYPE_CHECKING:
+    from npseq.tensors import Tensor
 
 
 def reduction_of(name: str, size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction, which early PyTorch spelt with two flags."""
     if size_average is not None or reduce is not None:
-        if isinstance(size_average, Tensor):
+        if isinstance(size_average, TensorBase):
             raise TypeError(
                 f"{name}: got a tensor for the flag size_average. A loss module is built first, "
                 "and then called: criterion = nn.MSELoss(); criterion(input, target)"
@@ -195,7 +200,7 @@ def binary_cross_entropy_with_logits(
     name = "binary_cross_entropy_with_logits"
     float_array_of(name, input)
     input, target = promoted(name, input, _paired(name, input, target))
-    if not isinstance(pos_weight, Tensor | None) or is_tracked(pos_weight):
+    if not isinstance(pos_weight, TensorBase | None) or is_tracked(pos_weight):
         raise InputError(f"{name}: pos_weight must be a tensor that does not require grad")
     w = 1 if pos_weight is None else pos_weight.type_as(input).expand_as(input)
     y = apply(losses.binary_cross_entropy_with_logits, input, target, w)

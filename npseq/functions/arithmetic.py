@@ -1,4 +1,4 @@
-"""Elementwise functions."""
+"""Elementwise arithmetic."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError
 from npseq.functions.arguments import Operand, all_promoted, array_of, floating, promoted, public
-from npseq.functions.comparing import nonzero, without_gradient
-from npseq.ops import activations, arithmetic
+from npseq.functions.comparisons import nonzero, without_gradient
+from npseq.ops import arithmetic
 from npseq.ops.operation import Operation
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
-def _unary(name: str, op: Operation, keeps_integers: bool = False) -> Callable[[Tensor], Tensor]:
+def unary(name: str, op: Operation, keeps_integers: bool = False) -> Callable[[Tensor], Tensor]:
     def function(input: Tensor) -> Tensor:
         if array_of(name, input).dtype.kind != "f" and not keeps_integers:
             input = floating(name, input)
@@ -29,17 +29,14 @@ def _unary(name: str, op: Operation, keeps_integers: bool = False) -> Callable[[
     return public(function)
 
 
-exp = _unary("exp", arithmetic.exp)
-log = _unary("log", arithmetic.log)
-sqrt = _unary("sqrt", arithmetic.sqrt)
-sin = _unary("sin", arithmetic.sin)
-cos = _unary("cos", arithmetic.cos)
-erf = _unary("erf", arithmetic.erf)
-tanh = _unary("tanh", activations.tanh)
-sigmoid = _unary("sigmoid", activations.sigmoid)
-relu = _unary("relu", activations.relu, keeps_integers=True)
-abs = _unary("abs", arithmetic.absolute, keeps_integers=True)
-neg = _unary("neg", arithmetic.neg, keeps_integers=True)
+exp = unary("exp", arithmetic.exp)
+log = unary("log", arithmetic.log)
+sqrt = unary("sqrt", arithmetic.sqrt)
+sin = unary("sin", arithmetic.sin)
+cos = unary("cos", arithmetic.cos)
+erf = unary("erf", arithmetic.erf)
+abs = unary("abs", arithmetic.abs, keeps_integers=True)
+neg = unary("neg", arithmetic.neg, keeps_integers=True)
 
 
 def _terms(name: str, a: Any, b: Any, scaled: Tensor | None, alpha: Any) -> Sequence[Any]:
@@ -112,7 +109,10 @@ def _truncated(a: Any, b: Any) -> Any:
 
 def remainder(input: Operand, other: Operand) -> Tensor:
     """input % other, which is input − other · floor(input / other)."""
-    return sub(input, mul(other, floor_divide(input, other)))
+    a, b = promoted("remainder", input, other)
+    if not (a if isinstance(a, TensorBase) else b).is_floating_point():
+        return sub(a, mul(b, floor_divide(a, b)))
+    return apply(arithmetic.remainder, a, b)
 
 
 @public
@@ -121,19 +121,19 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     if type(exponent) in (int, float) and exponent == 3 and isinstance(input, TensorBase):
         x, _ = promoted("pow", input, exponent)
         return mul(mul(x, x), x)  # GELU written by hand; NumPy's power is many times slower
-    return apply(arithmetic.power, *promoted("pow", input, exponent))
+    return apply(arithmetic.pow, *promoted("pow", input, exponent))
 
 
 @public
 def maximum(input: Tensor, other: Tensor) -> Tensor:
     """The larger of each pair."""
-    return apply(arithmetic.extreme, *promoted("maximum", input, other), True)
+    return apply(arithmetic.maximum, *promoted("maximum", input, other), True)
 
 
 @public
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """The smaller of each pair."""
-    return apply(arithmetic.extreme, *promoted("minimum", input, other), False)
+    return apply(arithmetic.maximum, *promoted("minimum", input, other), False)
 
 
 @public
@@ -171,11 +171,11 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
 @public
 def clone(input: Tensor) -> Tensor:
     """A copy in new memory, through which gradients still flow."""
-    return apply(arithmetic.copy, input, array_of("clone", input).dtype)
+    return apply(arithmetic.clone, input, array_of("clone", input).dtype)
 
 
 @public
 def contiguous(input: Tensor) -> Tensor:
     """The tensor itself if it is row-major in memory, else a copy that is."""
     x = input._array
-    return input if x.flags.c_contiguous else apply(arithmetic.copy, input, x.dtype, True)
+    return input if x.flags.c_contiguous else apply(arithmetic.clone, input, x.dtype, True)

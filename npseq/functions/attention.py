@@ -1,6 +1,9 @@
 """Scaled dot-product attention."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from npseq.errors import InputError, check_probability, refuse_unsupported
 from npseq.functions.arguments import array_of, float_array_of, same_dtype
 from npseq.ops import attention as attention_ops
 from npseq.ops.operation import Shape
-from npseq.tensor import Tensor
+
+if TYPE_CHECKING:
+    from npseq.tensors import Tensor
 
 
 def _fits(shape: Shape, whole: Shape) -> bool:

@@ -13,7 +13,7 @@ from npseq.errors import InputError
 from npseq.functions.arguments import Operand, array_of, operand, promoted, public, same_dtype
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def without_gradient(name: str, function: Callable[..., Any], *values: Any) -> Tensor:

@@ -1,8 +1,10 @@
 """Convolution and max pooling, as functions."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from npseq.autograd.record import apply
 from npseq.errors import InputError, refuse_unsupported
@@ -10,7 +12,9 @@ from npseq.functions.arguments import array_of, float_array_of, same_dtype, size
 from npseq.ops import convolution
 from npseq.ops.convolution import Windows
 from npseq.ops.operation import Operation, Shape
-from npseq.tensor import Tensor
+
+if TYPE_CHECKING:
+    from npseq.tensors import Tensor
 
 PerAxis: TypeAlias = int | Sequence[int]
 

@@ -1,4 +1,4 @@
-"""Functions along axes: sums, statistics and softmax."""
+"""Sums and statistics over axes."""
 
 from __future__ import annotations
 
@@ -17,17 +17,15 @@ from npseq.functions.arguments import (
     axis_of,
     cast_to,
     float_array_of,
-    floating,
     public,
 )
-from npseq.functions.creating import kind_or
-from npseq.functions.pointwise import abs
+from npseq.functions.arithmetic import abs
+from npseq.functions.creation import kind_or
 from npseq.ops import reductions, shapes
-from npseq.ops import softmax as softmax_ops
 from npseq.ops.operation import Operation, Shape
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def _summable(name: str, x: Tensor, dtype: Any) -> Tensor:
@@ -39,7 +37,7 @@ def _summable(name: str, x: Tensor, dtype: Any) -> Tensor:
 def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The sum over `dim`, or over everything."""
     x = _summable("sum", input, dtype)
-    y = apply(reductions.total, x, axes_of("sum", dim, x._array.ndim), keepdim)
+    y = apply(reductions.sum, x, axes_of("sum", dim, x._array.ndim), keepdim)
     return cast_to(y, x._array.dtype)
 
 
@@ -63,7 +61,7 @@ def _spread(name: str, doc: str) -> Any:
             unbiased, dim = dim, ()
         axes = axes_of(name, dim, float_array_of(name, input).ndim)
         correction = int(unbiased) if correction is None else float(correction)
-        return apply(reductions.variance, input, axes, keepdim, correction, name == "std")
+        return apply(reductions.var, input, axes, keepdim, correction, name == "std")
 
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
     return public(function)
@@ -83,7 +81,7 @@ def norm(
     if p == "nuc":
         return _nuclear_norm(x, axes, keepdim)
     if math.isinf(p := float(p)):
-        return apply(reductions.peak, abs(x), axes, keepdim, p > 0)
+        return apply(reductions.max, abs(x), axes, keepdim, p > 0)
     if p == 0:
         return sum(x != 0, axes, keepdim, dtype=x.dtype)
     return apply(reductions.norm, x, axes, keepdim, p)
@@ -115,7 +113,7 @@ def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return _truth(np.any, input, dim, keepdim)
 
 
-def _along(op: Operation, x: Tensor, dim: int) -> Tensor:
+def along(op: Operation, x: Tensor, dim: int) -> Tensor:
     axis = axis_of(op.name, dim, x._array.ndim)
     if x._array.ndim == 0:
         return apply(shapes.reshape, apply(op, apply(shapes.reshape, x, (1,)), 0), ())
@@ -125,31 +123,4 @@ def _along(op: Operation, x: Tensor, dim: int) -> Tensor:
 @public
 def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     """The running sum along `dim`."""
-    return _along(reductions.cumsum, _summable("cumsum", input, dtype), dim)
-
-
-@public
-def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    """exp(x) / Σ exp(x) along `dim`. A row that is all −∞ gives zeros."""
-    x = input if dtype is None else cast_to(input, kind_or(dtype, None))
-    float_array_of("softmax", x)
-    return _along(softmax_ops.softmax, x, dim)
-
-
-@public
-def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    """x − log Σ exp(x) along `dim`."""
-    x = input if dtype is None else cast_to(input, kind_or(dtype, None))
-    float_array_of("log_softmax", x)
-    return _along(softmax_ops.log_softmax, x, dim)
-
-
-@public
-def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
-    """log Σ exp(x) over `dim`, without overflow."""
-    y = floating("logsumexp", input)
-    axes = axes_of("logsumexp", dim, y._array.ndim)
-    for axis in axes or (0,):
-        y = _along(softmax_ops.logsumexp, y, axis)
-    shape = tuple(n for axis, n in enumerate(y._array.shape) if axis not in axes)
-    return y if keepdim else apply(shapes.reshape, y, shape)
+    return along(reductions.cumsum, _summable("cumsum", input, dtype), dim)

@@ -17,17 +17,19 @@ from npseq.autograd.record import follow_base
 from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
 from npseq.functions import (
-    comparing,
-    creating,
+    activations,
+    arithmetic,
+    comparisons,
+    creation,
     indexing,
-    pointwise,
     products,
+    random,
     ranking,
-    reducing,
-    sampling,
-    shaping,
+    reductions,
+    shapes,
 )
 from npseq.functions import in_place as writing
+from npseq.functions import softmax as softmaxes
 from npseq.functions.arguments import array_of, axis_of, cast_to, public
 from npseq.functions.in_place import in_place, in_place_view
 from npseq.functions.tensor_types import FloatTensor, Size, TensorType, construct
@@ -91,7 +93,7 @@ class Tensor(TensorBase):
     def dim(self) -> Int:
         return self._array.ndim
 
-    numel = nelement = shaping.numel
+    numel = nelement = shapes.numel
 
     def is_contiguous(self) -> Bool:
         return self._array.flags.c_contiguous
@@ -259,19 +261,19 @@ class Tensor(TensorBase):
 
     def new_zeros(self, *size: Any, dtype: Any = None, **options: Any) -> Tensor:
         """Zeros of this tensor's dtype."""
-        return creating.zeros(*size, dtype=dtype or self.dtype, **options)
+        return creation.zeros(*size, dtype=dtype or self.dtype, **options)
 
     def new_ones(self, *size: Any, dtype: Any = None, **options: Any) -> Tensor:
         """Ones of this tensor's dtype."""
-        return creating.ones(*size, dtype=dtype or self.dtype, **options)
+        return creation.ones(*size, dtype=dtype or self.dtype, **options)
 
     def new_full(self, size: Any, fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
         """`full`, in this tensor's dtype."""
-        return creating.full(size, fill_value, dtype=dtype or self.dtype, **options)
+        return creation.full(size, fill_value, dtype=dtype or self.dtype, **options)
 
     def new_tensor(self, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
         """`tensor`, in this tensor's dtype."""
-        return creating.tensor(data, dtype=dtype or self.dtype, **options)
+        return creation.tensor(data, dtype=dtype or self.dtype, **options)
 
     def new(self, *args: Any, device: Any = None) -> Tensor:
         """Early PyTorch's constructor from data or sizes, in this tensor's dtype."""
@@ -315,7 +317,7 @@ class Tensor(TensorBase):
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __array_wrap__(self, array: Array, *_: Any) -> Tensor:
-        return creating.from_numpy(np.asarray(array))
+        return creation.from_numpy(np.asarray(array))
 
     def __deepcopy__(self, memo: dict[Int, Any]) -> Self:
         if not self.is_leaf:
@@ -335,80 +337,80 @@ class Tensor(TensorBase):
     __hash__ = object.__hash__
 
     def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
-        return comparing.eq(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return comparisons.eq(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
-        return comparing.ne(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return comparisons.ne(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     # ---- The functions, as methods and operators
 
     __getitem__ = indexing.get_item
     __setitem__ = indexing.set_item
 
-    add = __add__ = pointwise.add
-    sub = __sub__ = pointwise.sub
-    mul = __mul__ = pointwise.mul
-    div = __truediv__ = pointwise.div
-    pow = __pow__ = pointwise.pow
-    remainder = __mod__ = pointwise.remainder
-    __floordiv__ = pointwise.floor_divide
-    neg = __neg__ = pointwise.neg
-    abs = __abs__ = pointwise.abs
-    exp = pointwise.exp
-    log = pointwise.log
-    sqrt = pointwise.sqrt
-    sin = pointwise.sin
-    cos = pointwise.cos
-    erf = pointwise.erf
-    tanh = pointwise.tanh
-    sigmoid = pointwise.sigmoid
-    relu = pointwise.relu
-    round = pointwise.round
-    clamp = pointwise.clamp
-    maximum = pointwise.maximum
-    minimum = pointwise.minimum
-    clone = pointwise.clone
-    contiguous = pointwise.contiguous
+    add = __add__ = arithmetic.add
+    sub = __sub__ = arithmetic.sub
+    mul = __mul__ = arithmetic.mul
+    div = __truediv__ = arithmetic.div
+    pow = __pow__ = arithmetic.pow
+    remainder = __mod__ = arithmetic.remainder
+    __floordiv__ = arithmetic.floor_divide
+    neg = __neg__ = arithmetic.neg
+    abs = __abs__ = arithmetic.abs
+    exp = arithmetic.exp
+    log = arithmetic.log
+    sqrt = arithmetic.sqrt
+    sin = arithmetic.sin
+    cos = arithmetic.cos
+    erf = arithmetic.erf
+    tanh = activations.tanh
+    sigmoid = activations.sigmoid
+    relu = activations.relu
+    round = arithmetic.round
+    clamp = arithmetic.clamp
+    maximum = arithmetic.maximum
+    minimum = arithmetic.minimum
+    clone = arithmetic.clone
+    contiguous = arithmetic.contiguous
 
     matmul = __matmul__ = products.matmul
     mm = products.mm
     bmm = products.bmm
     dot = products.dot
 
-    __radd__ = _reflected(pointwise.add)
-    __rsub__ = _reflected(pointwise.sub)
-    __rmul__ = _reflected(pointwise.mul)
-    __rtruediv__ = _reflected(pointwise.div)
-    __rfloordiv__ = _reflected(pointwise.floor_divide)
-    __rpow__ = _reflected(pointwise.pow)
-    __rmod__ = _reflected(pointwise.remainder)
+    __radd__ = _reflected(arithmetic.add)
+    __rsub__ = _reflected(arithmetic.sub)
+    __rmul__ = _reflected(arithmetic.mul)
+    __rtruediv__ = _reflected(arithmetic.div)
+    __rfloordiv__ = _reflected(arithmetic.floor_divide)
+    __rpow__ = _reflected(arithmetic.pow)
+    __rmod__ = _reflected(arithmetic.remainder)
 
-    eq = comparing.eq
-    ne = comparing.ne
-    gt = __gt__ = comparing.gt
-    ge = __ge__ = comparing.ge
-    lt = __lt__ = comparing.lt
-    le = __le__ = comparing.le
-    isnan = comparing.isnan
-    nonzero = comparing.nonzero
-    equal = comparing.equal
-    allclose = comparing.allclose
-    __and__ = __rand__ = comparing.bitwise_and
-    __or__ = __ror__ = comparing.bitwise_or
-    __xor__ = __rxor__ = comparing.bitwise_xor
-    __invert__ = comparing.bitwise_not
+    eq = comparisons.eq
+    ne = comparisons.ne
+    gt = __gt__ = comparisons.gt
+    ge = __ge__ = comparisons.ge
+    lt = __lt__ = comparisons.lt
+    le = __le__ = comparisons.le
+    isnan = comparisons.isnan
+    nonzero = comparisons.nonzero
+    equal = comparisons.equal
+    allclose = comparisons.allclose
+    __and__ = __rand__ = comparisons.bitwise_and
+    __or__ = __ror__ = comparisons.bitwise_or
+    __xor__ = __rxor__ = comparisons.bitwise_xor
+    __invert__ = comparisons.bitwise_not
 
-    sum = reducing.sum
-    mean = reducing.mean
-    var = reducing.var
-    std = reducing.std
-    norm = reducing.norm
-    all = reducing.all
-    any = reducing.any
-    cumsum = reducing.cumsum
-    softmax = reducing.softmax
-    log_softmax = reducing.log_softmax
-    logsumexp = reducing.logsumexp
+    sum = reductions.sum
+    mean = reductions.mean
+    var = reductions.var
+    std = reductions.std
+    norm = reductions.norm
+    all = reductions.all
+    any = reductions.any
+    cumsum = reductions.cumsum
+    softmax = softmaxes.softmax
+    log_softmax = softmaxes.log_softmax
+    logsumexp = softmaxes.logsumexp
 
     max = ranking.max
     min = ranking.min
@@ -418,22 +420,22 @@ class Tensor(TensorBase):
     argsort = ranking.argsort
     topk = ranking.topk
 
-    view = shaping.view
-    reshape = shaping.reshape
-    flatten = shaping.flatten
-    squeeze = shaping.squeeze
-    unsqueeze = shaping.unsqueeze
-    transpose = shaping.transpose
-    t = shaping.t
-    permute = shaping.permute
-    expand = shaping.expand
-    repeat = shaping.repeat
-    split = shaping.split
-    chunk = shaping.chunk
-    unbind = shaping.unbind
-    narrow = shaping.narrow
-    flip = shaping.flip
-    roll = shaping.roll
+    view = shapes.view
+    reshape = shapes.reshape
+    flatten = shapes.flatten
+    squeeze = shapes.squeeze
+    unsqueeze = shapes.unsqueeze
+    transpose = shapes.transpose
+    t = shapes.t
+    permute = shapes.permute
+    expand = shapes.expand
+    repeat = shapes.repeat
+    split = shapes.split
+    chunk = shapes.chunk
+    unbind = shapes.unbind
+    narrow = shapes.narrow
+    flip = shapes.flip
+    roll = shapes.roll
 
     gather = indexing.gather
     index_select = indexing.index_select
@@ -443,36 +445,36 @@ class Tensor(TensorBase):
     masked_fill = indexing.masked_fill
     tril = indexing.tril
     triu = indexing.triu
-    multinomial = sampling.multinomial
+    multinomial = random.multinomial
 
-    add_ = __iadd__ = in_place(pointwise.add, np.add)
-    sub_ = __isub__ = in_place(pointwise.sub, np.subtract)
-    mul_ = __imul__ = in_place(pointwise.mul, np.multiply)
-    div_ = __itruediv__ = in_place(pointwise.div, np.divide)
-    pow_ = __ipow__ = in_place(pointwise.pow)
-    clamp_ = in_place(pointwise.clamp)
-    exp_ = in_place(pointwise.exp)
-    sqrt_ = in_place(pointwise.sqrt)
-    tanh_ = in_place(pointwise.tanh)
-    sigmoid_ = in_place(pointwise.sigmoid)
-    relu_ = in_place(pointwise.relu)
-    __ifloordiv__ = in_place(pointwise.floor_divide)
-    __imod__ = in_place(pointwise.remainder)
-    __ixor__ = in_place(comparing.bitwise_xor)
-    __iand__ = in_place(comparing.bitwise_and)
-    __ior__ = in_place(comparing.bitwise_or)
+    add_ = __iadd__ = in_place(arithmetic.add, np.add)
+    sub_ = __isub__ = in_place(arithmetic.sub, np.subtract)
+    mul_ = __imul__ = in_place(arithmetic.mul, np.multiply)
+    div_ = __itruediv__ = in_place(arithmetic.div, np.divide)
+    pow_ = __ipow__ = in_place(arithmetic.pow)
+    clamp_ = in_place(arithmetic.clamp)
+    exp_ = in_place(arithmetic.exp)
+    sqrt_ = in_place(arithmetic.sqrt)
+    tanh_ = in_place(activations.tanh)
+    sigmoid_ = in_place(activations.sigmoid)
+    relu_ = in_place(activations.relu)
+    __ifloordiv__ = in_place(arithmetic.floor_divide)
+    __imod__ = in_place(arithmetic.remainder)
+    __ixor__ = in_place(comparisons.bitwise_xor)
+    __iand__ = in_place(comparisons.bitwise_and)
+    __ior__ = in_place(comparisons.bitwise_or)
     masked_fill_ = in_place(indexing.masked_fill)
     tril_ = in_place(indexing.tril)
     triu_ = in_place(indexing.triu)
-    transpose_ = in_place_view(shaping.transpose)
-    squeeze_ = in_place_view(shaping.squeeze)
-    unsqueeze_ = in_place_view(shaping.unsqueeze)
+    transpose_ = in_place_view(shapes.transpose)
+    squeeze_ = in_place_view(shapes.squeeze)
+    unsqueeze_ = in_place_view(shapes.unsqueeze)
     scatter_ = indexing.scatter_
     copy_ = writing.copy_
     fill_ = writing.fill_
     zero_ = writing.zero_
-    uniform_ = sampling.uniform_
-    normal_ = sampling.normal_
+    uniform_ = random.uniform_
+    normal_ = random.normal_
 
     def __pos__(self) -> Self:
         return self
@@ -489,7 +491,7 @@ class Tensor(TensorBase):
         return self.expand(other.shape)
 
     def where(self, condition: Tensor, other: Any) -> Tensor:
-        return pointwise.where(condition, self, other)
+        return arithmetic.where(condition, self, other)
 
 
 TensorBase._public = Tensor
@@ -509,4 +511,4 @@ def conversion_target(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[A
         elif arg is not None:
             device = arg
     devices.require_cpu(device)
-    return creating.kind_or(dtype, None), flags
+    return creation.kind_or(dtype, None), flags

@@ -11,13 +11,13 @@ from npseq.autograd.graph import wrap
 from npseq.autograd.writes import write
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, float_array_of, public, sizes
-from npseq.functions.creating import Maker, filled_by, kind_or, leaf
+from npseq.functions.creation import Maker, filled_by, kind_or, leaf
 from npseq.ops import random
 from npseq.ops.operation import Array, Shape
 from npseq.ops.random import generator
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def manual_seed(seed: int) -> None:

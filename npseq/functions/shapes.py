@@ -14,7 +14,7 @@ from npseq.functions.arguments import Dims, array_of, axes_of, axis_of, cast_to,
 from npseq.ops import arithmetic, indexing, shapes
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def reshape(input: Tensor, *sized: Any, shape: Any = None) -> Tensor:
@@ -114,7 +114,7 @@ def repeat(input: Tensor, *counts: Any, repeats: Any = None) -> Tensor:
     shape = (1,) * (len(counts) - x.ndim) + x.shape
     spaced = reshape(input, [m for n in shape for m in (1, n)])
     tiles = apply(shapes.expand, spaced, tuple(m for pair in zip(counts, shape) for m in pair))
-    copied = apply(arithmetic.copy, tiles, x.dtype, True)
+    copied = apply(arithmetic.clone, tiles, x.dtype, True)
     return reshape(copied, [count * n for count, n in zip(counts, shape)])
 
 
@@ -138,7 +138,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if ndim == 0 or any(x._array.ndim != ndim for x in xs):
         shown = " and ".join(dict.fromkeys(str(x._array.shape) for x in xs))
         raise InputError(f"cat: cannot join shapes {shown}. To join along a new axis, use stack")
-    return apply(shapes.concatenate, *xs, axis=axis_of("cat", dim, ndim))
+    return apply(shapes.cat, *xs, axis=axis_of("cat", dim, ndim))
 
 
 @public

@@ -17,7 +17,7 @@ from npseq.functions.arguments import array_of, cast_to, operand, public, sizes
 from npseq.ops.operation import Array
 
 if TYPE_CHECKING:
-    from npseq.tensor import Tensor
+    from npseq.tensors import Tensor
 
 
 def leaf(array: Array, device: Any, requires_grad: bool) -> Tensor:

@@ -1,0 +1,52 @@
+"""The layers as functions, which take their parameters as arguments."""
+
+from typing import Any
+
+from npseq.functions import activations
+from npseq.functions import softmax as softmaxes
+from npseq.functions.activations import gelu, sigmoid, tanh
+from npseq.functions.attention import attention, scaled_dot_product_attention
+from npseq.functions.convolution import conv1d, conv2d, max_pool1d, max_pool2d
+from npseq.functions.dropout import dropout
+from npseq.functions.indexing import embedding, one_hot, pad
+from npseq.functions.losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    mse_loss,
+    nll_loss,
+)
+from npseq.functions.normalization import layer_norm
+from npseq.functions.products import linear
+from npseq.tensors import Tensor
+
+__all__ = [
+    "attention", "binary_cross_entropy", "binary_cross_entropy_with_logits", "conv1d", "conv2d",
+    "cross_entropy", "dropout", "embedding", "gelu", "layer_norm", "linear", "log_softmax",
+    "max_pool1d", "max_pool2d", "mse_loss", "nll_loss", "one_hot", "pad", "relu",
+    "scaled_dot_product_attention", "sigmoid", "softmax", "tanh",
+]  # fmt: skip
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """max(x, 0)"""
+    return input.relu_() if inplace else activations.relu(input)
+
+
+def _axis(x: Tensor, dim: int | None) -> int:
+    """Without `dim`, the axis that early PyTorch chose, which old programs rely on."""
+    return dim if dim is not None else 0 if x.ndim in (0, 1, 3) else 1
+
+
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    """exp(x) / Σ exp(x)  along `dim`."""
+    return softmaxes.softmax(input, _axis(input, dim), dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    """x − log Σ exp(x)  along `dim`."""
+    return softmaxes.log_softmax(input, _axis(input, dim), dtype)
