@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from npseq.autograd.record import apply
-from npseq.functions.arguments import Dims, (
+from npseq.functions.arguments import (
+    Dims,
     axes_of,
     cast_to,
     float_array_of,
