@@ -2,7 +2,7 @@
 
 import sys
 from functools import cache
-from typing import Any
+from typing import TypeAlias
 
 from npseq.errors import InputError
 
@@ -34,10 +34,11 @@ class device:
         return hash(str(self))
 
 
+Device: TypeAlias = str | int | device | None  # what a `device=` argument takes
 CPU = device("cpu")
 
 
-def require_cpu(where: Any) -> None:
+def require_cpu(where: Device) -> None:
     """Accept None or the CPU."""
     if where is None or (where if type(where) is device else device(where)).type == "cpu":
         return

@@ -1,7 +1,7 @@
 """Element types, and PyTorch's rules for the type of a mixed result."""
 
 import builtins
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,9 @@ class dtype:
     def __reduce__(self) -> str:
         return self.dtype.name  # a copy is the same object
 
+
+# What a `dtype=` argument takes. Python's float, int and bool stand for their widest types.
+DType: TypeAlias = dtype | type[float] | type[int] | None
 
 float16, float32, float64 = dtype("float16"), dtype("float32"), dtype("float64")
 int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")

@@ -110,7 +110,7 @@ def _truncated(a: Any, b: Any) -> Any:
 def remainder(input: Operand, other: Operand) -> Tensor:
     """input % other, which is input − other · floor(input / other)."""
     a, b = promoted("remainder", input, other)
-    if not (a if isinstance(a, TensorBase) else b).is_floating_point():
+    if (a if isinstance(a, TensorBase) else b)._array.dtype.kind != "f":
         return sub(a, mul(b, floor_divide(a, b)))
     return apply(arithmetic.remainder, a, b)
 
