@@ -1,6 +1,6 @@
 """Train on real files: classify, tag, model language and translate."""
 
-from npseq.tasks.loop import Trainer
+from npseq.tasks.base_task import Task
 from npseq.tasks.settings import Settings
-from npseq.tasks.task import Task
-from npseq.tasks.training import load, train
+from npseq.tasks.train_and_load import load, train
+from npseq.tasks.trainer import Trainer

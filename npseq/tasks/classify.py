@@ -8,10 +8,10 @@ import numpy as np
 import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
+from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options
 from npseq.tasks.batching import bucket, pad
 from npseq.tasks.labels import collect_labels, label_encoder
 from npseq.tasks.settings import Settings
-from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options
 from npseq.text import Vocabulary, accuracy, read_table
 from npseq.text.files import FilePath
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 
-from npseq.tasks.task import Example
+from npseq.tasks.base_task import Example
 from npseq.text.files import FilePath, error_at
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 import npseq
 from npseq import Tensor, decoding, models
+from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options, transformer_options
 from npseq.tasks.batching import bucket, pad
 from npseq.tasks.settings import Settings, check_range
-from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options, transformer_options
 from npseq.text import EOS, UNK, Vocabulary, perplexity, read_lines, read_text
 from npseq.text.files import FilePath
 

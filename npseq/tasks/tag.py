@@ -9,10 +9,10 @@ import numpy as np
 import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
+from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options
 from npseq.tasks.batching import pad
 from npseq.tasks.labels import collect_labels, label_encoder
 from npseq.tasks.settings import Settings
-from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options
 from npseq.tasks.viterbi import transition_scores, viterbi
 from npseq.text import PAD, Vocabulary, accuracy, read_conll, span_f1, split_chinese
 from npseq.text.files import FilePath

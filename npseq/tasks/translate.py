@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from npseq import Tensor, decoding, models
+from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options, transformer_options
 from npseq.tasks.batching import pad
 from npseq.tasks.settings import Settings, check_choice, check_range
-from npseq.tasks.task import CELLS, Example, Item, Task, recurrent_options, transformer_options
 from npseq.text import Vocabulary, bleu, perplexity, read_table
 from npseq.text.files import FilePath
 from npseq.text.tokenizers import HAN

@@ -8,7 +8,7 @@ from support.data_files import small, write
 
 import npseq
 from npseq import tasks
-from npseq.tasks.training import TASKS
+from npseq.tasks.train_and_load import TASKS
 from npseq.text import EOS
 
 LINES = ["the good cat", "", "Ada saw 罗马 and one two"]

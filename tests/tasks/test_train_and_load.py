@@ -12,7 +12,7 @@ from support.data_files import small, write
 
 import npseq
 from npseq import tasks
-from npseq.tasks.training import TASKS
+from npseq.tasks.train_and_load import TASKS
 
 
 def same_weights(a, b):
@@ -56,7 +56,7 @@ def test_a_run_resumes_exactly_after_ctrl_c(task, model, step, tmp_path, monkeyp
 @pytest.mark.slow
 def test_a_run_resumes_exactly_after_being_killed(tmp_path):
     file, out = write("classify", tmp_path, 3000), tmp_path / "m"
-    eager = "from npseq import cli, tasks; tasks.loop.CHECKPOINT_SECONDS = 0; cli.main()"
+    eager = "from npseq import cli, tasks; tasks.trainer.CHECKPOINT_SECONDS = 0; cli.main()"
     command = [sys.executable, "-c", eager, "train", "classify", file, "--out", out, "--quiet"]
     with subprocess.Popen([*command, "--epochs", "8"]) as process:
         while not out.exists() and process.poll() is None:

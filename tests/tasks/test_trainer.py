@@ -6,7 +6,7 @@ import pytest
 
 import npseq
 from npseq import nn
-from npseq.tasks import Settings, Trainer, loop
+from npseq.tasks import Settings, Trainer
 
 
 def line_fit(validate=None, loss=None, best_by="loss", **settings):
@@ -40,7 +40,8 @@ def test_the_rate_rises_and_then_falls_to_nothing():
 
 def test_the_schedule_fits_the_minutes(monkeypatch):
     trainer, rates = line_fit(minutes=5, epochs=10**6)
-    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: len(rates)))  # 1 s a step
+    clock = SimpleNamespace(monotonic=lambda: len(rates))  # 1 s a step
+    monkeypatch.setattr("npseq.tasks.trainer.time", clock)
     trainer.run(spent=100, quiet=True)
     assert 185 <= len(rates) <= 200 and rates[-1] < 0.001
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import npseq
 from npseq.tasks import model_file
+from npseq.tasks.base_task import Example, Task
 from npseq.tasks.classify import Classify
 from npseq.tasks.language_model import ModelLanguage
-from npseq.tasks.loop import Trainer
 from npseq.tasks.settings import Settings, check_choice, option
 from npseq.tasks.tag import Tag
-from npseq.tasks.task import Example, Task
+from npseq.tasks.trainer import Trainer
 from npseq.tasks.translate import Translate
 from npseq.text.files import FilePath
 
