@@ -10,3 +10,9 @@ from npseq.models.tagger import Tagger
 from npseq.models.text_cnn import TextCNN
 from npseq.models.transformer_encoder_decoder import TransformerEncoderDecoder
 from npseq.models.transformer_language_model import TransformerLanguageModel
+
+__all__ = [
+    "AttentionEncoderDecoder", "BiLSTM", "CELLS", "EncoderDecoder", "MusicGenerator",
+    "RNNClassifier", "RecurrentLanguageModel", "Tagger", "TextCNN", "TextLSTM", "TextRNN",
+    "TransformerEncoderDecoder", "TransformerLanguageModel",
+]  # fmt: skip

@@ -15,11 +15,27 @@ from npseq.nn.cells import (
 )
 from npseq.nn.containers import ModuleDict, ModuleList, Sequential
 from npseq.nn.convolution import Conv1d, Conv2d, MaxPool1d, MaxPool2d
-from npseq.nn.layers import Dropout, Embedding, Flatten, Identity, LayerNorm, Linear
+from npseq.nn.dropout import Dropout
+from npseq.nn.embedding import Embedding
+from npseq.nn.linear import Flatten, Identity, Linear
 from npseq.nn.losses import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss, NLLLoss
-from npseq.nn.module import Module, Parameter
+from npseq.nn.module import Module
+from npseq.nn.normalization import LayerNorm
+from npseq.nn.parameter import Parameter
 from npseq.nn.positional import PositionalEncoding
 from npseq.nn.recurrent import GRU, LSTM, RNN, FullGRU, PeepholeLSTM, RNNBase, SimpleGRU
 from npseq.nn.rnn_attention import HardAttention, LocalAttention, SoftAttention
 from npseq.nn.transformer import Transformer, TransformerDecoder, TransformerEncoder
 from npseq.nn.transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
+
+__all__ = [
+    "BCELoss", "BCEWithLogitsLoss", "Conv1d", "Conv2d", "CrossEntropyLoss", "Dropout", "Embedding",
+    "Flatten", "FullGRU", "FullGRUCell", "GELU", "GRU", "GRUCell", "HardAttention", "Identity",
+    "KeyValueCache", "LSTM", "LSTMCell", "LayerNorm", "Linear", "LocalAttention", "LogSoftmax",
+    "MSELoss", "MaxPool1d", "MaxPool2d", "Module", "ModuleDict", "ModuleList", "MultiheadAttention",
+    "NLLLoss", "Parameter", "PeepholeLSTM", "PeepholeLSTMCell", "PositionalEncoding", "RNN",
+    "RNNBase", "RNNCell", "RNNCellBase", "ReLU", "Sequential", "Sigmoid", "SimpleGRU",
+    "SimpleGRUCell", "SoftAttention", "Softmax", "Tanh", "Transformer", "TransformerDecoder",
+    "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer", "functional",
+    "init", "utils",
+]  # fmt: skip

@@ -14,8 +14,9 @@ from npseq.functions.arguments import array_of
 from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.cache import Entry, Growing, KeyValueCache
-from npseq.nn.layers import Linear, blank
+from npseq.nn.linear import Linear
 from npseq.nn.module import Module
+from npseq.nn.parameter import blank
 from npseq.ops.operation import Shape
 from npseq.tensors import Tensor
 

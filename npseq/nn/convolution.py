@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from npseq.errors import refuse_unsupported
 from npseq.functions.convolution import PerAxis, convolve, per_axis, pool
-from npseq.nn.layers import Affine
+from npseq.nn.linear import Affine
 from npseq.nn.module import Module
 from npseq.tensors import Tensor
 

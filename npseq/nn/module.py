@@ -12,28 +12,10 @@ from npseq.autograd.graph import wrap
 from npseq.devices import require_cpu
 from npseq.dtypes import float32, float64
 from npseq.errors import InputError
-from npseq.functions.arguments import array_of, cast_to, public
-from npseq.nn.state import IncompatibleKeys, load_state
+from npseq.functions.arguments import cast_to, public
+from npseq.nn.loading import IncompatibleKeys, load_state
+from npseq.nn.parameter import Parameter
 from npseq.tensors import Tensor, conversion_target
-
-
-class Parameter(Tensor):
-    """A tensor that a module trains. It shares the memory of `data`."""
-
-    __slots__ = ()
-
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
-        data = Tensor() if data is None else data
-        wrap(array_of("Parameter", data), data._writes, into=self)
-        self.requires_grad_(requires_grad)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = super().__deepcopy__(memo)
-        twin._grad = None  # a copied model starts without gradients
-        return twin
-
-    def __repr__(self) -> str:
-        return f"Parameter containing:\n{super().__repr__()}"
 
 
 class RemovableHandle:

@@ -5,7 +5,7 @@ import numpy as np
 from npseq.errors import InputError
 from npseq.functions.arguments import float_array_of
 from npseq.functions.creation import from_numpy
-from npseq.nn.layers import Dropout
+from npseq.nn.dropout import Dropout
 from npseq.nn.module import Module
 from npseq.tensors import Tensor
 

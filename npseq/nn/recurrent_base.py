@@ -12,8 +12,8 @@ from npseq.autograd.record import apply
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, same_dtype
 from npseq.nn import init
-from npseq.nn.layers import blank
 from npseq.nn.module import Module
+from npseq.nn.parameter import blank
 from npseq.ops.operation import Shape
 from npseq.ops.recurrent.cell import Cell
 from npseq.ops.recurrent.rnn import ReluRNN, TanhRNN

@@ -8,7 +8,7 @@ from npseq.errors import InputError
 from npseq.functions.creation import arange, from_numpy
 from npseq.functions.random import multinomial
 from npseq.nn.functional import one_hot
-from npseq.nn.layers import Linear
+from npseq.nn.linear import Linear
 from npseq.nn.module import Module
 from npseq.tensors import Tensor
 

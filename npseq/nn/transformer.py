@@ -13,8 +13,8 @@ from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.cache import KeyValueCache, unchanged_on_error
 from npseq.nn.containers import ModuleList
-from npseq.nn.layers import LayerNorm
 from npseq.nn.module import Module
+from npseq.nn.normalization import LayerNorm
 from npseq.nn.transformer_layers import (
     Activation,
     TransformerDecoderLayer,

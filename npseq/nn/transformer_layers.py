@@ -9,8 +9,10 @@ from npseq.errors import InputError
 from npseq.nn import functional as F
 from npseq.nn.attention import MultiheadAttention
 from npseq.nn.cache import KeyValueCache, unchanged_on_error
-from npseq.nn.layers import Dropout, LayerNorm, Linear
+from npseq.nn.dropout import Dropout
+from npseq.nn.linear import Linear
 from npseq.nn.module import Module
+from npseq.nn.normalization import LayerNorm
 from npseq.tensors import Tensor
 
 Activation = str | Callable[[Tensor], Tensor]

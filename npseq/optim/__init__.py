@@ -4,3 +4,5 @@ from npseq.optim import lr_scheduler
 from npseq.optim.adam import Adam, AdamW
 from npseq.optim.optimizer import Optimizer
 from npseq.optim.sgd import SGD
+
+__all__ = ["Adam", "AdamW", "Optimizer", "SGD", "lr_scheduler"]

@@ -2,3 +2,5 @@
 
 from npseq.nn.utils import rnn
 from npseq.nn.utils.clipping import clip_grad_norm_, clip_grad_value_
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "rnn"]
