@@ -2,9 +2,7 @@
 
 import importlib
 from math import inf, nan, pi
-from typing import TYPE_CHECKING, Any
-
-from numpy import finfo
+from typing import TYPE_CHECKING
 
 from npseq import autograd, cuda, nn, optim, utils
 from npseq.autograd.grad_mode import (
@@ -15,7 +13,19 @@ from npseq.autograd.grad_mode import (
     set_grad_enabled,
 )
 from npseq.devices import device
-from npseq.dtypes import bool, dtype, float16, float32, float64, int8, int16, int32, int64, uint8
+from npseq.dtypes import (
+    bool,
+    dtype,
+    finfo,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+)
 from npseq.functions.activations import relu, sigmoid, tanh
 from npseq.functions.arithmetic import (
     abs,
@@ -112,6 +122,26 @@ from npseq.functions.tensor_types import (
 from npseq.tensors import Tensor
 from npseq.utils.serialization import load, save
 
+__all__ = [
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size",
+    "Tensor", "abs", "add", "all", "allclose", "any", "arange", "argmax", "argmin", "argsort",
+    "as_tensor", "autograd", "bmm", "bool", "cat", "chunk", "clamp", "clone", "cos", "cuda",
+    "cumsum", "decoding", "device", "div", "dot", "double", "dtype", "einsum", "empty",
+    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "eye", "finfo", "flatten", "flip",
+    "float", "float16", "float32", "float64", "from_numpy", "full", "full_like", "gather", "ge",
+    "get_rng_state", "gt", "index_select", "inf", "inference_mode", "int", "int16", "int32",
+    "int64", "int8", "is_grad_enabled", "is_tensor", "isnan", "le", "linspace", "load", "log",
+    "log_softmax", "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select",
+    "matmul", "max", "maximum", "mean", "min", "minimum", "mm", "models", "mul", "multinomial",
+    "nan", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "numel", "ones", "ones_like",
+    "optim", "permute", "pi", "pow", "rand", "rand_like", "randint", "randn", "randn_like",
+    "randperm", "relu", "repeat_interleave", "reshape", "roll", "round", "save", "scatter",
+    "set_grad_enabled", "set_rng_state", "sigmoid", "sin", "softmax", "sort", "split", "sqrt",
+    "squeeze", "stack", "std", "study", "sub", "sum", "t", "tanh", "tasks", "tensor", "testing",
+    "text", "topk", "transpose", "tril", "triu", "uint8", "unbind", "unsqueeze", "utils", "var",
+    "where", "zeros", "zeros_like",
+]  # fmt: skip
+
 __version__ = "0.1.0"
 
 float, double, int, long = float32, float64, int32, int64
@@ -120,15 +150,10 @@ float, double, int, long = float32, float64, int32, int64
 _LATER = ("decoding", "models", "study", "tasks", "testing", "text")
 
 if TYPE_CHECKING:
-    import npseq.decoding as decoding
-    import npseq.models as models
-    import npseq.study as study
-    import npseq.tasks as tasks
-    import npseq.testing as testing
-    import npseq.text as text
+    from npseq import decoding, models, study, tasks, testing, text
 else:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         if name in _LATER:
             return importlib.import_module(f"npseq.{name}")
         raise AttributeError(f"module 'npseq' has no attribute {name!r}", name=name)

@@ -1,7 +1,7 @@
 """Element types, and PyTorch's rules for the type of a mixed result."""
 
 import builtins
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,11 +37,29 @@ _RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 _OF_NUMBER = {builtins.bool: bool.dtype, int: int64.dtype, float: float32.dtype}
 
 
-def to_numpy(kind: Any) -> np.dtype:
+class Limits(NamedTuple):
+    bits: int
+    eps: float
+    max: float
+    min: float
+    tiny: float
+    smallest_normal: float
+    resolution: float
+    dtype: str
+
+
+def finfo(type: DType = float32) -> Limits:
+    """The limits of a floating-point type, as Python numbers."""
+    info = np.finfo(to_numpy(type))
+    numbers = [float(getattr(info, name)) for name in Limits._fields[1:-1]]
+    return Limits._make([info.bits, *numbers, info.dtype.name])
+
+
+def to_numpy(kind: DType) -> np.dtype:
     """NumPy's type for an npseq dtype, or for Python's float, int or bool."""
     if isinstance(kind, dtype):
         return kind.dtype
-    if kind in (float, int, builtins.bool):
+    if kind is float or kind is int or kind is builtins.bool:
         return np.dtype(kind)
     raise TypeError(f"expected a dtype such as npseq.float32, got {kind!r}")
 
@@ -54,7 +72,7 @@ def check_supported(kind: np.dtype) -> None:
         )
 
 
-def promote(*values: Any) -> np.dtype:
+def promote(*values: np.ndarray | float) -> np.dtype:
     """The type of a result of these arrays and Python numbers.
 
     Arrays with axes outrank 0-d arrays, which outrank numbers. A lower rank counts only if it is of
@@ -80,3 +98,12 @@ def check_can_store(name: str, result: np.dtype, target: np.dtype) -> None:
             f"{name}: a {result} result cannot be stored in a tensor of {target}. "
             "Convert the tensor first, or use the form that is not in place"
         )
+
+
+def check_holds(name: str, kind: np.dtype, *numbers: float) -> None:
+    """Refuse a number that would wrap round in an integer type."""
+    for number in numbers if kind.kind in "iu" else ():
+        if not np.iinfo(kind).min <= number <= np.iinfo(kind).max:
+            raise InputError(
+                f"{name}: a tensor of {kind} cannot hold {number}. Use .long() or .float()"
+            )

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import builtins
 import copy
+import functools
+import inspect
+import warnings
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any, Self, cast, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self, TypeAlias, Unpack, cast, overload
 
 import numpy as np
 
@@ -15,6 +18,8 @@ from npseq.autograd import entry
 from npseq.autograd.graph import Node, TensorBase, set_history, wrap
 from npseq.autograd.record import follow_base
 from npseq.autograd.writes import is_tracked
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.errors import InputError
 from npseq.functions import (
     activations,
@@ -30,9 +35,11 @@ from npseq.functions import (
 )
 from npseq.functions import in_place as writing
 from npseq.functions import softmax as softmaxes
-from npseq.functions.arguments import array_of, axis_of, cast_to, public
+from npseq.functions.arguments import Operand, Sizes, array_of, axis_of, cast_to, named, public
+from npseq.functions.creation import Options, like
 from npseq.functions.in_place import in_place, in_place_view
 from npseq.functions.tensor_types import FloatTensor, Size, TensorType, construct
+from npseq.ops.arithmetic import clone
 from npseq.ops.operation import Array
 
 # The class has methods named bool, int and float, which would hide the types.
@@ -41,16 +48,23 @@ Int = builtins.int
 Float = builtins.float
 
 
-def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    return lambda self, other: function(other, self)
+Operator: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
 
 
-def _converter(kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
-    def convert(self: Tensor) -> Tensor:
-        return cast_to(self, kind.dtype)
+def _operator(function: Operator) -> Operator:
+    """An operator takes no keywords, so it goes straight to the function that does the work."""
+    return inspect.unwrap(function)
 
-    convert.__doc__ = f"This tensor as {kind.dtype}."
-    return public(convert)
+
+def _operators(function: Callable[[Operand, Operand], Tensor]) -> tuple[Operator, Operator]:
+    """The operator for a tensor on the left, and for one on the right."""
+    direct = inspect.unwrap(function)
+    return direct, functools.wraps(direct)(lambda self, other: direct(other, self))
+
+
+def _converter(name: str, kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    op = clone.named(name) if kind.is_floating_point else clone
+    return public(named(lambda self: cast_to(self, kind.dtype, op), name, f"As {kind.dtype}."))
 
 
 class Tensor(TensorBase):
@@ -63,7 +77,7 @@ class Tensor(TensorBase):
     __slots__ = ()
     __array_priority__ = 1000  # so that `array * tensor` is ours to answer, and keeps the graph
 
-    def __init__(self, *args: Any, device: Any = None) -> None:
+    def __init__(self, *args: object, device: Device = None) -> None:
         kind = args[0]._array.dtype if args and isinstance(args[0], Tensor) else np.float32
         made = construct(args, kind, device)
         wrap(made._array, made._writes, self)
@@ -149,8 +163,11 @@ class Tensor(TensorBase):
         return self.grad_fn is None
 
     @property
-    def grad(self) -> Any:
+    def grad(self) -> Tensor | None:
         """What `backward` has added up for this tensor, or None."""
+        if self._grad is None and self._node is not None and self._node.retained is None:
+            advice = "Call .retain_grad() on it before backward, or read the leaf's .grad"
+            warnings.warn(f"grad: this tensor is not a leaf, so gets none. {advice}", stacklevel=2)
         return self._grad
 
     @grad.setter
@@ -166,7 +183,7 @@ class Tensor(TensorBase):
         gradient: Tensor | None = None,
         retain_graph: Bool | None = None,
         create_graph: Bool = False,
-        inputs: Any = None,
+        inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
         """Add this tensor's gradient to the `.grad` of every leaf that it depends on."""
         entry.backward([self], [gradient], retain_graph, create_graph, inputs=inputs)
@@ -201,7 +218,7 @@ class Tensor(TensorBase):
 
     # ---- Conversion
 
-    def item(self) -> Any:
+    def item(self) -> Float:
         """The only element, as a Python number."""
         if self._array.size != 1:
             raise InputError(
@@ -210,7 +227,7 @@ class Tensor(TensorBase):
             )
         return self._array.item()
 
-    def tolist(self) -> Any:
+    def tolist(self) -> list[Any]:
         return self._array.tolist()
 
     def numpy(self, *, force: Bool = False) -> Array:
@@ -220,34 +237,44 @@ class Tensor(TensorBase):
         return self._array.view()
 
     @public
-    def to(self, *args: Any, device: Any = None, dtype: Any = None, **options: Any) -> Tensor:
+    def to(
+        self,
+        *args: Device | DType | Tensor,
+        device: Device = None,
+        dtype: DType = None,
+        non_blocking: Bool = False,
+        copy: Bool = False,
+    ) -> Tensor:
         """Convert to a dtype, or to that of another tensor. The only device is the CPU."""
-        if len(args) == 1 and type(args[0]) is devices.device and not (dtype or options):
+        if len(args) == 1 and type(args[0]) is devices.device and not (dtype or copy):
             devices.require_cpu(args[0])  # the call that training loops make for every batch
             return self
         kind, flags = conversion_target(args, device, dtype)
-        if unknown := options.keys() - {"non_blocking", "copy"}:
-            raise TypeError(f"to: unexpected arguments {sorted(unknown)}")
         converted = cast_to(self, kind)
-        wants_copy = options.get("copy", flags[1:] == [True])
-        return converted.clone() if wants_copy and converted is self else converted
+        return converted.clone() if converted is self and (copy or any(flags[1:])) else converted
 
     @public
     def cpu(self) -> Self:
         return self
 
     @public
-    def cuda(self, device: Any = None, non_blocking: Bool = False) -> Self:
+    def cuda(self, device: Device = None, non_blocking: Bool = False) -> Self:
         devices.require_cpu("cuda")
         return self
 
-    def type(self, dtype: Any = None, non_blocking: Bool = False) -> Any:
+    @overload
+    def type(self, dtype: None = None) -> str: ...
+    @overload
+    def type(
+        self, dtype: dtypes.dtype | TensorType | str | builtins.type, non_blocking: Bool = False
+    ) -> Tensor: ...
+    def type(self, dtype: Any = None, non_blocking: Bool = False) -> str | Tensor:
         """Convert to a dtype or to a type such as `FloatTensor`. Alone: the type's name."""
         if dtype is None:
             return next(repr(kind) for kind in TensorType.all if kind.dtype is self.dtype)
         if isinstance(dtype, str):
-            named = {kind.name: kind for kind in TensorType.all}
-            dtype = named.get(dtype.rpartition(".")[2], dtype)
+            known = {kind.name: kind for kind in TensorType.all}
+            dtype = known.get(dtype.rpartition(".")[2], dtype)
         if dtype is Tensor:
             dtype = FloatTensor
         return self.to(dtype=dtype.dtype if isinstance(dtype, TensorType) else dtype)
@@ -255,27 +282,27 @@ class Tensor(TensorBase):
     def type_as(self, other: Tensor) -> Tensor:
         return cast_to(self, array_of("type_as", other).dtype)
 
-    float, double = _converter(dtypes.float32), _converter(dtypes.float64)
-    long, int = _converter(dtypes.int64), _converter(dtypes.int32)
-    bool, byte = _converter(dtypes.bool), _converter(dtypes.uint8)
+    float, double = _converter("float", dtypes.float32), _converter("double", dtypes.float64)
+    long, int = _converter("long", dtypes.int64), _converter("int", dtypes.int32)
+    bool, byte = _converter("bool", dtypes.bool), _converter("byte", dtypes.uint8)
 
-    def new_zeros(self, *size: Any, dtype: Any = None, **options: Any) -> Tensor:
+    def new_zeros(self, *size: Sizes, **options: Unpack[Options]) -> Tensor:
         """Zeros of this tensor's dtype."""
-        return creation.zeros(*size, dtype=dtype or self.dtype, **options)
+        return creation.zeros(*size, **like(self, options))
 
-    def new_ones(self, *size: Any, dtype: Any = None, **options: Any) -> Tensor:
+    def new_ones(self, *size: Sizes, **options: Unpack[Options]) -> Tensor:
         """Ones of this tensor's dtype."""
-        return creation.ones(*size, dtype=dtype or self.dtype, **options)
+        return creation.ones(*size, **like(self, options))
 
-    def new_full(self, size: Any, fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+    def new_full(self, size: Sizes, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
         """`full`, in this tensor's dtype."""
-        return creation.full(size, fill_value, dtype=dtype or self.dtype, **options)
+        return creation.full(size, fill_value, **like(self, options))
 
-    def new_tensor(self, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+    def new_tensor(self, data: object, **options: Unpack[Options]) -> Tensor:
         """`tensor`, in this tensor's dtype."""
-        return creation.tensor(data, dtype=dtype or self.dtype, **options)
+        return creation.tensor(data, **like(self, options))
 
-    def new(self, *args: Any, device: Any = None) -> Tensor:
+    def new(self, *args: object, device: Device = None) -> Tensor:
         """Early PyTorch's constructor from data or sizes, in this tensor's dtype."""
         return construct(args, self._array.dtype, device)
 
@@ -289,7 +316,7 @@ class Tensor(TensorBase):
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
 
-    def __contains__(self, value: Any) -> Bool:
+    def __contains__(self, value: Operand) -> Bool:
         return Bool((self == value).any())
 
     def __bool__(self) -> Bool:
@@ -313,13 +340,13 @@ class Tensor(TensorBase):
         note = "requires_grad=True" if self.is_leaf else f"grad_fn={self._node}"
         return printing.describe(self._array, [note] if self._requires_grad else [])
 
-    def __array__(self, dtype: Any = None, copy: Bool | None = None) -> Array:
+    def __array__(self, dtype: np.dtype | None = None, copy: Bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
 
-    def __array_wrap__(self, array: Array, *_: Any) -> Tensor:
+    def __array_wrap__(self, array: Array, *_: object) -> Tensor:
         return creation.from_numpy(np.asarray(array))
 
-    def __deepcopy__(self, memo: dict[Int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[Int, object]) -> Self:
         if not self.is_leaf:
             raise InputError("deepcopy: only a leaf tensor can be copied. Use .detach().clone()")
         twin = memo[id(self)] = object.__new__(self.__class__)
@@ -328,32 +355,31 @@ class Tensor(TensorBase):
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
-    def __getstate__(self) -> Any:
+    def __getstate__(self) -> object:
         """What `pickle` and `copy.copy` take: the values, without gradient, history or base."""
         follow_base(self)
-        attributes, slots = cast(Any, super().__getstate__())
+        attributes, slots = cast(tuple[dict, dict], super().__getstate__())
         return attributes, slots | dict.fromkeys(("_grad", "_node", "_base", "_base_node"))
 
     __hash__ = object.__hash__
 
-    def __eq__(self, other: Any) -> Tensor:  # type: ignore[override]
-        return comparisons.eq(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
+        return _EQ(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
-    def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
-        return comparisons.ne(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
+        return _NE(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     # ---- The functions, as methods and operators
 
     __getitem__ = indexing.get_item
     __setitem__ = indexing.set_item
 
-    add = __add__ = arithmetic.add
-    sub = __sub__ = arithmetic.sub
-    mul = __mul__ = arithmetic.mul
-    div = __truediv__ = arithmetic.div
-    pow = __pow__ = arithmetic.pow
-    remainder = __mod__ = arithmetic.remainder
-    __floordiv__ = arithmetic.floor_divide
+    add = arithmetic.add
+    sub = arithmetic.sub
+    mul = arithmetic.mul
+    div = arithmetic.div
+    pow = arithmetic.pow
+    remainder = arithmetic.remainder
     neg = __neg__ = arithmetic.neg
     abs = __abs__ = arithmetic.abs
     exp = arithmetic.exp
@@ -377,13 +403,13 @@ class Tensor(TensorBase):
     bmm = products.bmm
     dot = products.dot
 
-    __radd__ = _reflected(arithmetic.add)
-    __rsub__ = _reflected(arithmetic.sub)
-    __rmul__ = _reflected(arithmetic.mul)
-    __rtruediv__ = _reflected(arithmetic.div)
-    __rfloordiv__ = _reflected(arithmetic.floor_divide)
-    __rpow__ = _reflected(arithmetic.pow)
-    __rmod__ = _reflected(arithmetic.remainder)
+    __add__, __radd__ = _operators(arithmetic.add)
+    __sub__, __rsub__ = _operators(arithmetic.sub)
+    __mul__, __rmul__ = _operators(arithmetic.mul)
+    __truediv__, __rtruediv__ = _operators(arithmetic.div)
+    __floordiv__, __rfloordiv__ = _operators(arithmetic.floor_divide)
+    __pow__, __rpow__ = _operators(arithmetic.pow)
+    __mod__, __rmod__ = _operators(arithmetic.remainder)
 
     eq = comparisons.eq
     ne = comparisons.ne
@@ -447,10 +473,10 @@ class Tensor(TensorBase):
     triu = indexing.triu
     multinomial = random.multinomial
 
-    add_ = __iadd__ = in_place(arithmetic.add, np.add)
-    sub_ = __isub__ = in_place(arithmetic.sub, np.subtract)
-    mul_ = __imul__ = in_place(arithmetic.mul, np.multiply)
-    div_ = __itruediv__ = in_place(arithmetic.div, np.divide)
+    add_ = __iadd__ = in_place(arithmetic.add)
+    sub_ = __isub__ = in_place(arithmetic.sub)
+    mul_ = __imul__ = in_place(arithmetic.mul)
+    div_ = __itruediv__ = in_place(arithmetic.div)
     pow_ = __ipow__ = in_place(arithmetic.pow)
     clamp_ = in_place(arithmetic.clamp)
     exp_ = in_place(arithmetic.exp)
@@ -482,6 +508,9 @@ class Tensor(TensorBase):
     @property
     def T(self) -> Tensor:
         """All axes in reverse order."""
+        if self.ndim > 2:
+            advice = "To transpose each matrix of a stack, use .transpose(-2, -1)"
+            warnings.warn(f"T: this reverses all {self.ndim} axes. {advice}", stacklevel=2)
         return self.permute(*reversed(range(self.ndim)))
 
     def view_as(self, other: Tensor) -> Tensor:
@@ -490,15 +519,18 @@ class Tensor(TensorBase):
     def expand_as(self, other: Tensor) -> Tensor:
         return self.expand(other.shape)
 
-    def where(self, condition: Tensor, other: Any) -> Tensor:
+    def where(self, condition: Tensor, other: Operand) -> Tensor:
         return arithmetic.where(condition, self, other)
 
 
 TensorBase._public = Tensor
-_OPERANDS: Any = (Tensor, int, float, np.ndarray, np.number, np.bool_)
+_OPERANDS = (Tensor, int, float, np.ndarray, np.number, np.bool_)
+_EQ, _NE = _operator(comparisons.eq), _operator(comparisons.ne)
 
 
-def conversion_target(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, list[bool]]:
+def conversion_target(
+    args: tuple[Any, ...], device: Device, dtype: DType
+) -> tuple[np.dtype | None, list[bool]]:
     """Read the arguments of `to`: NumPy's dtype or None, and the flags given by position."""
     flags = []
     for arg in args:

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 
 from npseq.autograd.record import apply
 from npseq.errors import InputError
-from npseq.functions.arguments import (
-    float_array_of,
-)
+from npseq.functions.arguments import float_array_of
 from npseq.functions.arithmetic import unary
 from npseq.ops import activations
 
@@ -16,9 +14,9 @@ if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 
-tanh = unary("tanh", activations.tanh)
-sigmoid = unary("sigmoid", activations.sigmoid)
-relu = unary("relu", activations.relu, keeps_integers=True)
+tanh = unary(activations.tanh)
+sigmoid = unary(activations.sigmoid)
+relu = unary(activations.relu, keeps_integers=True)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:

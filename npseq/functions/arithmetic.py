@@ -3,51 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
 from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError
-from npseq.functions.arguments import Operand, all_promoted, array_of, floating, promoted, public
+from npseq.functions.arguments import (
+    Operand,
+    all_promoted,
+    array_of,
+    floating,
+    let_go,
+    named,
+    operand,
+    promoted,
+    public,
+)
 from npseq.functions.comparisons import nonzero, without_gradient
 from npseq.ops import arithmetic
-from npseq.ops.operation import Operation
+from npseq.ops.operation import Array, Operation
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
+_MINIMUM, _CONTIGUOUS = arithmetic.maximum.named("minimum"), arithmetic.clone.named("contiguous")
+# A staircase is `where(True, steps, source)`: the steps' values, with a slope of 0 in the source.
+_ROUND, _DIV, _FLOOR_DIVIDE = map(arithmetic.where.named, ("round", "div", "floor_divide"))
 
-def unary(name: str, op: Operation, keeps_integers: bool = False) -> Callable[[Tensor], Tensor]:
-    def function(input: Tensor) -> Tensor:
-        if array_of(name, input).dtype.kind != "f" and not keeps_integers:
-            input = floating(name, input)
+
+def unary(op: Operation, keeps_integers: bool = False) -> Callable[[Tensor], Tensor]:
+    def function(input: Tensor, **options: object) -> Tensor:
+        if options:
+            let_go(op.name, options)
+        if array_of(op.name, input).dtype.kind != "f" and not keeps_integers:
+            input = floating(op.name, input)
         return apply(op, input)
 
-    function.__name__, function.__qualname__, function.__doc__ = name, name, op.__doc__
-    return public(function)
+    return named(function, op.name, op.__doc__)
 
 
-exp = unary("exp", arithmetic.exp)
-log = unary("log", arithmetic.log)
-sqrt = unary("sqrt", arithmetic.sqrt)
-sin = unary("sin", arithmetic.sin)
-cos = unary("cos", arithmetic.cos)
-erf = unary("erf", arithmetic.erf)
-abs = unary("abs", arithmetic.abs, keeps_integers=True)
-neg = unary("neg", arithmetic.neg, keeps_integers=True)
+exp = unary(arithmetic.exp)
+log = unary(arithmetic.log)
+sqrt = unary(arithmetic.sqrt)
+sin = unary(arithmetic.sin)
+cos = unary(arithmetic.cos)
+erf = unary(arithmetic.erf)
+abs = unary(arithmetic.abs, keeps_integers=True)
+neg = unary(arithmetic.neg, keeps_integers=True)
 
 
-def _terms(name: str, a: Any, b: Any, scaled: Tensor | None, alpha: Any) -> Sequence[Any]:
+def _terms(name: str, a: Operand, b: Operand, scaled: Tensor | None, alpha: Operand) -> Sequence:
     if scaled is not None:  # early PyTorch wrote add(input, alpha, other)
         b, alpha = scaled, b
-    a, b = promoted(name, a, b)
-    return (a, b) if alpha == 1 else promoted(name, a, b * alpha)
+    if not isinstance(b, int | float):
+        a, b = promoted(name, a, b)
+        return promoted(name, a, apply(arithmetic.mul, *promoted(name, b, alpha)))
+    return promoted(name, a, b * operand(name, alpha))
 
 
 @public
-def add(input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Any = 1) -> Tensor:
+def add(
+    input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Operand = 1
+) -> Tensor:
     """input + alpha · other"""
     if scaled is None and alpha == 1:
         return apply(arithmetic.add, *promoted("add", input, other))
@@ -55,11 +74,15 @@ def add(input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: 
 
 
 @public
-def sub(input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Any = 1) -> Tensor:
+def sub(
+    input: Operand, other: Operand, scaled: Tensor | None = None, *, alpha: Operand = 1
+) -> Tensor:
     """input − alpha · other"""
     for x in (input, other):
         if isinstance(x, TensorBase) and x._array.dtype.kind == "b":
             raise InputError("sub: cannot subtract booleans. To invert a mask, write ~mask")
+    if scaled is None and alpha == 1:
+        return apply(arithmetic.sub, *promoted("sub", input, other))
     return apply(arithmetic.sub, *_terms("sub", input, other, scaled, alpha))
 
 
@@ -76,51 +99,46 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
         return apply(arithmetic.div, *promoted("div", input, other, to_float=True))
     if rounding_mode not in ("floor", "trunc"):
         raise InputError(f"div: rounding_mode is None, 'floor' or 'trunc', got {rounding_mode!r}")
-    a, b = promoted("div", input, other)
-    quotient = without_gradient("div", _floored if rounding_mode == "floor" else _truncated, a, b)
-    return _staircase(quotient, add(a, b)) if quotient.is_floating_point() else quotient
+    return _whole_quotient(_DIV, _floored if rounding_mode == "floor" else _truncated, input, other)
 
 
-def _staircase(steps: Tensor, source: Tensor) -> Tensor:
-    """`steps`, as a function of `source` whose slope is 0. `where` gives exactly that."""
-    return apply(arithmetic.where, steps, source, np.True_)
+def _whole_quotient(op: Operation, divide: Callable[..., Array], a: Operand, b: Operand) -> Tensor:
+    x, y = promoted(op.name, a, b)
+    return apply(op, without_gradient(op.name, divide, x, y), add(x, y), np.True_)
 
 
 @public
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """The nearest whole number; a half goes to the even one."""
-    return _staircase(without_gradient("round", np.round, input, decimals), input)
+    return apply(_ROUND, without_gradient("round", np.round, input, decimals), input, np.True_)
 
 
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """input // other"""
-    return div(input, other, rounding_mode="floor")
+    return _whole_quotient(_FLOOR_DIVIDE, _floored, input, other)
 
 
-def _floored(a: Any, b: Any) -> Any:
+def _floored(a: Array, b: Array) -> Array:
     if np.result_type(a, b).kind != "f" and not np.all(b):
         raise ZeroDivisionError("div: integer division by zero")
     return np.floor_divide(a, b)
 
 
-def _truncated(a: Any, b: Any) -> Any:
+def _truncated(a: Array, b: Array) -> Array:
     return np.trunc(a / b) if np.result_type(a, b).kind == "f" else _floored(a - np.fmod(a, b), b)
 
 
 def remainder(input: Operand, other: Operand) -> Tensor:
     """input % other, which is input − other · floor(input / other)."""
     a, b = promoted("remainder", input, other)
-    if (a if isinstance(a, TensorBase) else b)._array.dtype.kind != "f":
-        return sub(a, mul(b, floor_divide(a, b)))
+    if isinstance(b, TensorBase) and b._array.dtype.kind != "f" and not b._array.all():
+        raise ZeroDivisionError("remainder: integer division by zero")
     return apply(arithmetic.remainder, a, b)
 
 
 @public
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """input raised to `exponent`"""
-    if type(exponent) in (int, float) and exponent == 3 and isinstance(input, TensorBase):
-        x, _ = promoted("pow", input, exponent)
-        return mul(mul(x, x), x)  # GELU written by hand; NumPy's power is many times slower
     return apply(arithmetic.pow, *promoted("pow", input, exponent))
 
 
@@ -133,7 +151,7 @@ def maximum(input: Tensor, other: Tensor) -> Tensor:
 @public
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """The smaller of each pair."""
-    return apply(arithmetic.maximum, *promoted("minimum", input, other), False)
+    return apply(_MINIMUM, *promoted("minimum", input, other), False)
 
 
 @public
@@ -150,7 +168,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     return apply(arithmetic.clamp, x, low, high)
 
 
-def mask_of(name: str, mask: Any) -> Tensor:
+def mask_of(name: str, mask: Tensor) -> Tensor:
     """An argument that must be a boolean tensor. Early PyTorch's masks were bytes."""
     array = array_of(name, mask)
     if array.dtype == np.uint8:
@@ -160,8 +178,12 @@ def mask_of(name: str, mask: Any) -> Tensor:
     return mask
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
 @public
-def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
+def where(condition: Tensor, input: object = None, other: object = None) -> object:
     """`input` where the condition holds, else `other`. Alone: the indices where it holds."""
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
@@ -178,4 +200,4 @@ def clone(input: Tensor) -> Tensor:
 def contiguous(input: Tensor) -> Tensor:
     """The tensor itself if it is row-major in memory, else a copy that is."""
     x = input._array
-    return input if x.flags.c_contiguous else apply(arithmetic.clone, input, x.dtype, True)
+    return input if x.flags.c_contiguous else apply(_CONTIGUOUS, input, x.dtype, True)

@@ -3,37 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
 from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import quiet
 from npseq.errors import InputError
-from npseq.functions.arguments import Operand, array_of, operand, promoted, public, same_dtype
+from npseq.functions.arguments import (
+    Operand,
+    array_of,
+    named,
+    operand,
+    promoted,
+    public,
+    same_dtype,
+)
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 
-def without_gradient(name: str, function: Callable[..., Any], *values: Any) -> Tensor:
+def without_gradient(name: str, function: Callable[..., object], *values: object) -> Tensor:
     """A NumPy function of tensors and numbers, outside the graph."""
-    operands = [operand(name, value) for value in values]
-    arrays = [v._array if isinstance(v, TensorBase) else v for v in operands]
+    arrays = [v._array if isinstance(v, TensorBase) else v for v in values]
     try:
         return wrap(np.asarray(quiet.copy().run(function, *arrays)))
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise InputError(f"{name}: {error}") from None
 
 
 def binary(name: str, ufunc: np.ufunc, doc: str) -> Callable[[Tensor, Operand], Tensor]:
     def function(input: Tensor, other: Operand) -> Tensor:
-        if isinstance(other, TensorBase) and array_of(name, input).dtype != other._array.dtype:
-            return without_gradient(name, ufunc, *promoted(name, input, other))
-        return without_gradient(name, ufunc, input, other)
+        x, y = array_of(name, input), operand(name, other)
+        # Integers are compared as they are: in the narrower type, one could wrap round.
+        mixed = isinstance(y, TensorBase) and y._array.dtype != x.dtype
+        if mixed and (name in "&|^" or "f" in x.dtype.kind + array_of(name, y).dtype.kind):
+            return without_gradient(name, ufunc, *promoted(name, input, y))
+        return without_gradient(name, ufunc, x, y)
 
-    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
-    return public(function)
+    return public(named(function, name, doc))
 
 
 eq = binary("eq", np.equal, "input == other, element by element")
@@ -54,11 +63,15 @@ def bitwise_not(input: Tensor) -> Tensor:
 
 def isnan(input: Tensor) -> Tensor:
     """Which elements are NaN."""
-    return without_gradient("isnan", np.isnan, input)
+    return without_gradient("isnan", np.isnan, array_of("isnan", input))
 
 
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 @public
-def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, ...]:
     """The indices of the elements that are not 0: a row for each, or a tensor for each axis."""
     x = array_of("nonzero", input)
     if as_tuple:

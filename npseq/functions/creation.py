@@ -3,34 +3,60 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeGuard, Unpack
 
 import numpy as np
 
 from npseq import dtypes
 from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.writes import is_tracked
-from npseq.devices import require_cpu
+from npseq.devices import Device, require_cpu
+from npseq.dtypes import DType
 from npseq.errors import InputError
-from npseq.functions.arguments import array_of, cast_to, operand, public, sizes
+from npseq.functions.arguments import (
+    Operand,
+    Sizes,
+    array_of,
+    cast_to,
+    let_go,
+    named,
+    operand,
+    sizes,
+)
 from npseq.ops.operation import Array
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 
-def leaf(array: Array, device: Any, requires_grad: bool) -> Tensor:
+class Options(TypedDict, total=False):
+    """The keywords of every function that makes a tensor."""
+
+    dtype: DType
+    device: Device
+    requires_grad: bool
+    pin_memory: bool
+
+
+def made(name: str, array: Array, options: Options) -> Tensor:
+    """A new leaf, as the options ask. The array is of their dtype already."""
+    let_go(name, options, "dtype", "device", "requires_grad")
+    return leaf(array, options.get("device"), options.get("requires_grad", False))
+
+
+def leaf(array: Array, device: Device, requires_grad: bool) -> Tensor:
     if device is not None:
         require_cpu(device)
     return wrap(array).requires_grad_() if requires_grad else wrap(array)
 
 
-def kind_or(dtype: Any, default: Any) -> Any:
+def kind_or(dtype: DType, default: np.dtype | type | None) -> Any:
     return default if dtype is None else dtypes.to_numpy(dtype)
 
 
-def _plain(data: Any, kinds: set[Any]) -> Any:
+def _plain(data: object, kinds: set[object]) -> object:
     """Nested lists with each tensor replaced by its array. Notes the types of the items met."""
     if isinstance(data, TensorBase):
         data = data._array
@@ -54,9 +80,9 @@ def _plain(data: Any, kinds: set[Any]) -> Any:
     ]
 
 
-def to_array(data: Any, kind: Any = None) -> Array:
+def to_array(data: object, kind: np.dtype | type | None = None) -> Array:
     """A new array. Python's floats become float32; arrays and tensors keep their type."""
-    kinds: set[Any] = set()
+    kinds: set[object] = set()
     try:
         array = np.array(_plain(data, kinds), order="C")
     except ValueError as error:
@@ -70,34 +96,30 @@ def to_array(data: Any, kind: Any = None) -> Array:
         kind = np.float64 if wide else np.float32
     if kind is None or kind == array.dtype:
         return array
-    if np.dtype(kind).kind in "iu" and array.size and kinds <= {float, int, bool}:
-        limits = np.iinfo(kind)
-        if not limits.min <= array.min().item() <= array.max().item() <= limits.max:
-            raise InputError(f"tensor: {limits.dtype} cannot hold {array.min()} to {array.max()}")
+    if array.size and kinds <= {float, int, bool}:
+        dtypes.check_holds("tensor", np.dtype(kind), array.min().item(), array.max().item())
     with np.errstate(all="ignore"):
         return array.astype(kind)
 
 
-@public
-def tensor(
-    data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
-) -> Tensor:
+def tensor(data: object, **options: Unpack[Options]) -> Tensor:
     """A new tensor with a copy of the data."""
-    return leaf(to_array(data, kind_or(dtype, None)), device, requires_grad)
+    if is_tracked(data) and not options.get("requires_grad"):
+        advice = "Use .clone() to keep it, or .detach().clone()"
+        warnings.warn(f"tensor: this copy cuts off the gradient. {advice}", stacklevel=2)
+    return made("tensor", to_array(data, kind_or(options.get("dtype"), None)), options)
 
 
-def is_tensor(obj: Any) -> bool:
+def is_tensor(obj: object) -> TypeGuard[Tensor]:
     return isinstance(obj, TensorBase)
 
 
-def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+def as_tensor(data: object, dtype: DType = None, device: Device = None) -> Tensor:
     """The data as a tensor, without a copy where that can be."""
     require_cpu(device)
     if isinstance(data, np.ndarray):
         data = from_numpy(data)
-    if not isinstance(data, TensorBase):
-        return tensor(data, dtype=dtype)
-    return cast_to(data, kind_or(dtype, None))  # type: ignore[arg-type]
+    return cast_to(data, kind_or(dtype, None)) if is_tensor(data) else tensor(data, dtype=dtype)
 
 
 def from_numpy(ndarray: Array) -> Tensor:
@@ -110,122 +132,84 @@ def from_numpy(ndarray: Array) -> Tensor:
     return wrap(np.asarray(ndarray))
 
 
-def filled_by(name: str, fill: Callable[..., Array], doc: str) -> tuple[Any, Any]:
+class Maker(Protocol):
+    def __call__(
+        self, *shape: Sizes, size: Sizes | None = None, **options: Unpack[Options]
+    ) -> Tensor: ...
+
+
+class LikeMaker(Protocol):
+    def __call__(self, input: Tensor, **options: Unpack[Options]) -> Tensor: ...
+
+
+def filled_by(name: str, fill: Callable[..., Array], doc: str) -> tuple[Maker, LikeMaker]:
     """A function that takes sizes, and its `_like` form, from fill(shape, dtype)."""
 
-    def make(
-        *shape: Any,
-        size: Any = None,
-        dtype: Any = None,
-        device: Any = None,
-        requires_grad: bool = False,
-    ) -> Tensor:
-        shape = sizes(shape if size is None else (size,))
-        if shape and min(shape) < 0:
-            raise InputError(f"{name}: a size cannot be negative, got {shape}")
-        return leaf(fill(shape, kind_or(dtype, np.float32)), device, requires_grad)
+    def make(*shape: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+        lengths = sizes(shape if size is None else (size,))
+        if lengths and min(lengths) < 0:
+            raise InputError(f"{name}: a size cannot be negative, got {lengths}")
+        return made(name, fill(lengths, kind_or(options.get("dtype"), np.float32)), options)
 
-    def make_like(
-        input: Tensor, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
-    ) -> Tensor:
-        x = array_of(f"{name}_like", input)
-        return leaf(fill(x.shape, kind_or(dtype, x.dtype)), device, requires_grad)
+    def make_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+        x = array_of(twin, input)
+        return made(twin, fill(x.shape, kind_or(options.get("dtype"), x.dtype)), options)
 
-    make.__name__ = make.__qualname__ = name
-    make_like.__name__ = make_like.__qualname__ = f"{name}_like"
-    make.__doc__, make_like.__doc__ = doc, f"{doc} It has the shape and dtype of `input`."
-    return public(make), public(make_like)
+    twin, like_doc = f"{name}_like", f"{doc} It has the shape and dtype of `input`."
+    return named(make, name, doc), named(make_like, twin, like_doc)
 
 
-Maker = Callable[..., "Tensor"]
-zeros: Maker
-zeros_like: Maker
-ones: Maker
-ones_like: Maker
-empty: Maker
-empty_like: Maker
 zeros, zeros_like = filled_by("zeros", np.zeros, "A tensor of zeros.")
 ones, ones_like = filled_by("ones", np.ones, "A tensor of ones.")
 # Zeros cost no more than leftovers would, and keep a run repeatable.
 empty, empty_like = filled_by("empty", np.zeros, "A tensor that is meant to be filled.")
 
 
-def _number(name: str, value: Any) -> Any:
-    value = operand(name, value)
-    return value._array.item() if isinstance(value, TensorBase) else value
+def _number(name: str, value: Operand) -> float:
+    x = operand(name, value)
+    return x._array.item() if isinstance(x, TensorBase) else x
 
 
-@public
-def full(
-    size: Sequence[int],
-    fill_value: float,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
+def full(size: Sizes, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """A tensor of one value, whose type gives the default dtype."""
-    value = to_array(_number("full", fill_value), kind_or(dtype, None))
-    return leaf(np.full(sizes((size,)), value), device, requires_grad)
+    value = to_array(_number("full", fill_value), kind_or(options.get("dtype"), None))
+    return made("full", np.full(sizes((size,)), value), options)
 
 
-@public
-def full_like(
-    input: Tensor,
-    fill_value: float,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
+def full_like(input: Tensor, fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """A tensor of one value, with the shape and dtype of `input`."""
-    dtype = input.dtype if dtype is None else dtype
-    return full(input.shape, fill_value, dtype=dtype, device=device, requires_grad=requires_grad)
+    return full(input.shape, fill_value, **like(input, options))
 
 
-@public
-def eye(
-    n: int,
-    m: int | None = None,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
+def like(x: Tensor, options: Options) -> Options:
+    """The options, with x's dtype unless they give one."""
+    return {**options, "dtype": options.get("dtype") or x.dtype}
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """The n × m identity matrix."""
-    return leaf(np.eye(n, m, dtype=kind_or(dtype, np.float32)), device, requires_grad)
+    return made("eye", np.eye(n, m, dtype=kind_or(options.get("dtype"), np.float32)), options)
 
 
-@public
+def _series(name: str, values: Array, default: np.dtype, options: Options) -> Tensor:
+    kind = kind_or(options.get("dtype"), default)
+    dtypes.check_holds(name, kind, *values[:1].tolist(), *values[-1:].tolist())
+    return made(name, values.astype(kind, copy=False), options)
+
+
 def arange(
-    start: Any = 0,
-    end: Any = None,
-    step: Any = 1,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
+    start: Operand = 0, end: Operand | None = None, step: Operand = 1, **options: Unpack[Options]
 ) -> Tensor:
     """start, start + step, ... up to but not including end. One argument is the end."""
     bounds = (0, start, step) if end is None else (start, end, step)
-    start, end, step = (_number("arange", value) for value in bounds)
-    if step == 0 or not 0 <= (end - start) / step < math.inf:
-        raise InputError(f"arange: steps of {step} do not lead from {start} to {end}")
-    values = start + step * np.arange(math.ceil((end - start) / step))
-    kind = kind_or(dtype, dtypes.promote(0, start, end, step))
-    return leaf(values.astype(kind, copy=False), device, requires_grad)
+    first, stop, by = (_number("arange", value) for value in bounds)
+    if by == 0 or not 0 <= (stop - first) / by < math.inf:
+        raise InputError(f"arange: steps of {by} do not lead from {first} to {stop}")
+    values = first + by * np.arange(math.ceil((stop - first) / by))
+    return _series("arange", values, dtypes.promote(0, first, stop, by), options)
 
 
-@public
-def linspace(
-    start: Any,
-    end: Any,
-    steps: int,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
+def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced values, from start to end inclusive."""
     values = np.linspace(_number("linspace", start), _number("linspace", end), steps)
-    return leaf(values.astype(kind_or(dtype, np.float32)), device, requires_grad)
+    return _series("linspace", values, np.dtype(np.float32), options)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
+from npseq import dtypes
 from npseq.autograd.graph import TensorBase, wrap
 from npseq.autograd.record import apply
 from npseq.autograd.writes import write
@@ -15,23 +16,30 @@ from npseq.errors import InputError, refuse_unsupported
 from npseq.functions.arguments import (
     Operand,
     array_of,
+    as_kind,
     axis_of,
-    cast_to,
     check_ids,
-    operand,
+    let_go,
     public,
     sizes,
+    stored,
 )
 from npseq.functions.arithmetic import mask_of
 from npseq.functions.creation import to_array
 from npseq.ops import arithmetic, indexing, shapes
-from npseq.ops.operation import Array, Index
+from npseq.ops.operation import Array, Index, Operation
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
+_GATHER, _INDEX_SELECT = map(indexing.take.named, ("gather", "index_select"))
+_MASKED_SELECT, _INTERLEAVE = map(indexing.take.named, ("masked_select", "repeat_interleave"))
+_MASKED_FILL, _TRIL, _TRIU = map(arithmetic.where.named, ("masked_fill", "tril", "triu"))
+_PAD, _PAD_FROM_INSIDE = indexing.place.named("pad"), indexing.take.named("pad")
+_ALL = slice(None)
 
-def _part(part: Any) -> Any:
+
+def _part(part: object) -> object:
     """One axis's index, as an int, a slice, None, an ellipsis or an array of our own."""
     if type(part) is slice:
         if part.step is not None and part.step <= 0:
@@ -48,7 +56,7 @@ def _part(part: Any) -> Any:
     return array.astype(np.int64, copy=False) if array.ndim else int(array)
 
 
-def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Index, bool]:
+def _resolve(x: Tensor, index: object) -> tuple[Tensor, Index, bool]:
     """(tensor, NumPy index into it, whether that index has arrays)."""
     parts, has_arrays, has_ints, has_ellipsis = [], False, False, False
     if type(index) is list and len(index) < 32 and not all(map(np.isscalar, index)):
@@ -65,7 +73,7 @@ def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Index, bool]:
         return x, tuple(parts) if has_ellipsis else (*parts, ...), False
     if has_ints:
         # PyTorch takes the integers first. NumPy counts them as arrays, which can move an axis.
-        first: list[Any] = []
+        first: list[object] = []
         for part in parts:
             if type(part) is int or part is ...:
                 first.append(part)
@@ -76,24 +84,25 @@ def _resolve(x: Tensor, index: Any) -> tuple[Tensor, Index, bool]:
     return x, tuple(parts), True
 
 
-_ALL = slice(None)
-
-
-def get_item(input: Tensor, index: Any) -> Tensor:
+def get_item(input: Tensor, index: object) -> Tensor:
     """input[index]: a view for integers and slices, a copy for index arrays and masks."""
-    x, index, has_arrays = _resolve(input, index)
-    return apply(indexing.take if has_arrays else indexing.select, x, index)
+    parts = index if type(index) is tuple else (index,)
+    for part in parts:
+        if type(part) is not int and (type(part) is not slice or part != _ALL):
+            x, parts, has_arrays = _resolve(input, index)
+            return apply(indexing.take if has_arrays else indexing.select, x, parts)
+    return apply(indexing.select, input, (*parts, ...))  # as plain as x[:, t]
 
 
-def set_item(input: Tensor, index: Any, value: Operand) -> None:
+def set_item(input: Tensor, index: object, value: Operand) -> None:
     """input[index] = value, which is differentiable in both."""
-    x, index, _ = _resolve(input, index)
-    source = operand("assignment", value)
+    x, parts, _ = _resolve(input, index)
+    source = stored("assignment", value, x._array.dtype)
     if isinstance(source, TensorBase) and (shape := source._array.shape)[:1] == (1,):
         # Leading axes of length 1 may be more than the target has.
         leading = next((axis for axis, n in enumerate(shape) if n != 1), len(shape))
         source = apply(shapes.reshape, source, shape[leading:])
-    write(x, index, source)
+    write(x, parts, source)
 
 
 def along_axis(indices: Array, axis: int) -> Index:
@@ -123,62 +132,69 @@ def _with_an_axis(x: Tensor) -> Tensor:
 @public
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """For dim=1:  y[i, j] = input[i, index[i, j]]."""
-    y = apply(indexing.take, _with_an_axis(input), _checked_along_axis("gather", input, dim, index))
+    y = apply(_GATHER, _with_an_axis(input), _checked_along_axis("gather", input, dim, index))
     return y if index._array.ndim else apply(shapes.reshape, y, ())
 
 
+class Scattering(TypedDict, total=False):
+    value: Operand | None
+    reduce: str | None
+
+
 def scatter_(
-    input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Any = None,
-    *,
-    value: Any = None,
-    reduce: Any = None,
+    input: Tensor, dim: int, index: Tensor, src: Operand | None = None, **how: Unpack[Scattering]
 ) -> Tensor:
     """For dim=1:  input[i, index[i, j]] = src[i, j],  where src may be a number.
 
     With reduce="add" or "multiply", the number is added or multiplied in, once for each index.
     """
+    let_go("scatter_", how, "value", "reduce")
     places = _checked_along_axis("scatter_", input, dim, index)
-    src, shape = operand("scatter_", value if src is None else src), np.broadcast(*places).shape
-    if reduce is not None:
+    src = stored("scatter_", how.get("value") if src is None else src, input._array.dtype)
+    if (reduce := how.get("reduce")) is not None:
         known = reduce in ("add", "multiply") and not isinstance(src, TensorBase)
         refuse_unsupported("scatter_", reduce=not known)
-        hits = np.zeros_like(np.atleast_1d(input._array))
-        np.add.at(hits, places, 1)
-        counts = wrap(hits.reshape(input._array.shape))
-        return input.add_(counts * src) if reduce == "add" else input.mul_(src**counts)
+        ufunc, method = (np.add, input.add_) if reduce == "add" else (np.multiply, input.mul_)
+        change = np.full(input._array.shape, ufunc.identity, input._array.dtype)
+        with np.errstate(all="ignore"):
+            ufunc.at(np.atleast_1d(change), places, change.dtype.type(src))
+        return method(wrap(change))
     if isinstance(src, TensorBase):
-        have = src._array.shape or (1,)
+        have, shape = src._array.shape or (1,), np.broadcast(*places).shape
         if len(have) != len(shape) or any(map(operator.lt, have, shape)):
             raise InputError(f"scatter_: src has shape {have}, smaller than the index's {shape}")
-        src = get_item(_with_an_axis(src), tuple(map(slice, shape)))  # type: ignore[arg-type]
+        src = get_item(_with_an_axis(src), tuple(map(slice, shape)))
     write(_with_an_axis(input), places, src)
     return input
 
 
-def scatter(input: Tensor, dim: int, index: Tensor, src: Any = None, **options: Any) -> Tensor:
+def scatter(
+    input: Tensor, dim: int, index: Tensor, src: Operand | None = None, **how: Unpack[Scattering]
+) -> Tensor:
     """`scatter_`, into a copy."""
-    return scatter_(input.clone(), dim, index, src, **options)
+    return scatter_(input.clone(), dim, index, src, **how)
 
 
 @public
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices at `index` along `dim`."""
-    shape, indices = array_of("index_select", input).shape, array_of("index_select", index)
+    return _slices(_INDEX_SELECT, input, dim, array_of("index_select", index))
+
+
+def _slices(op: Operation, x: Tensor, dim: int, indices: Array) -> Tensor:
+    shape = array_of(op.name, x).shape
     if indices.ndim > 1 or not shape:
-        raise InputError(f"index_select: cannot index shape {shape} with shape {indices.shape}")
-    axis = axis_of("index_select", dim, len(shape))
-    check_ids("index_select", "index", indices, shape[axis])
-    return apply(indexing.take, input, (_ALL,) * axis + (np.array(indices, np.int64, ndmin=1),))
+        raise InputError(f"{op.name}: cannot index shape {shape} with shape {indices.shape}")
+    axis = axis_of(op.name, dim, len(shape))
+    check_ids(op.name, "index", indices, shape[axis])
+    return apply(op, x, (_ALL,) * axis + (np.array(indices, np.int64, ndmin=1),))
 
 
 @public
 def repeat_interleave(input: Tensor, repeats: int | Tensor, dim: int | None = None) -> Tensor:
     """Repeat each slice along `dim`, or each element, as NumPy's `repeat` does."""
     x, dim = (input.flatten(), 0) if dim is None else (input, dim)
-    return index_select(x, dim, wrap(np.arange(x.size(dim)).repeat(to_array(repeats))))
+    return _slices(_INTERLEAVE, x, dim, np.arange(x.size(dim)).repeat(to_array(repeats)))
 
 
 @public
@@ -187,22 +203,20 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     x, chosen = np.broadcast_arrays(
         array_of("masked_select", input), mask_of("masked_select", mask)._array
     )
-    return apply(indexing.take, input.expand(x.shape), (chosen.copy(),))
+    return apply(_MASKED_SELECT, input.expand(x.shape), (chosen.copy(),))
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`value` where the mask is true, else `input`."""
-    kind, filler = array_of("masked_fill", input).dtype, operand("masked_fill", value)
-    if not isinstance(filler, TensorBase):
-        if kind.kind in "iu" and not np.iinfo(kind).min <= filler <= np.iinfo(kind).max:
-            raise InputError(f"masked_fill: a tensor of {kind} cannot hold {filler}. Use .float()")
-        with np.errstate(over="ignore"):
-            filler = wrap(np.array(filler, kind))
-    elif filler._array.ndim:
+    return _filled(_MASKED_FILL, input, mask_of("masked_fill", mask), value)
+
+
+def _filled(op: Operation, input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    filler = as_kind(op.name, value, array_of(op.name, input).dtype)
+    if filler._array.ndim:
         raise InputError(f"masked_fill: the value has shape {filler._array.shape}. Use where")
-    filler, mask = cast_to(filler, kind), mask_of("masked_fill", mask)
     try:
-        y = apply(arithmetic.where, filler, input, mask)
+        y = apply(op, filler, input, mask)
     except InputError:
         raise InputError(
             f"masked_fill: a mask of shape {mask._array.shape} does not broadcast to the input's "
@@ -221,13 +235,13 @@ def _above(name: str, x: Tensor, diagonal: int) -> Array:
 @public
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle, with zeros above the given diagonal."""
-    return masked_fill(input, wrap(_above("tril", input, diagonal)), 0)
+    return _filled(_TRIL, input, wrap(_above("tril", input, diagonal)), 0)
 
 
 @public
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle, with zeros below the given diagonal."""
-    return masked_fill(input, wrap(~_above("triu", input, diagonal - 1)), 0)
+    return _filled(_TRIU, input, wrap(~_above("triu", input, diagonal - 1)), 0)
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -284,6 +298,7 @@ def pad(
         raise InputError(
             f"pad: mode is 'constant', or one of {[*modes]} with no value; got {mode!r}"
         )
+    dtypes.check_holds("pad", input._array.dtype, value or 0)
     y = input if counts else input.clone()
     for axis, before, after in zip(reversed(range(len(shape))), counts[::2], counts[1::2]):
         n, whole = shape[axis], (slice(None),) * axis
@@ -296,9 +311,10 @@ def pad(
         left, right, start = max(before, 0), max(after, 0), max(-before, 0)
         if mode == "constant":
             grown = (*y.shape[:axis], left + n + right, *y.shape[axis + 1 :])
-            y = apply(indexing.place, y, (*whole, slice(left, left + n)), grown, value or 0)
+            y = apply(_PAD, y, (*whole, slice(left, left + n)), grown, value or 0)
         else:
-            y = y[(*whole, np.pad(np.arange(n), (left, right), modes[mode]))]
+            places = np.pad(np.arange(n), (left, right), modes[mode])
+            y = apply(_PAD_FROM_INSIDE, y, (*whole, places))
         if min(before, after) < 0:
             y = y[(*whole, slice(start, start + n + before + after))].contiguous()
     return y

@@ -11,7 +11,7 @@ from npseq.autograd.graph import wrap
 from npseq.autograd.writes import write
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, float_array_of, public, sizes
-from npseq.functions.creation import Maker, filled_by, kind_or, leaf
+from npseq.functions.creation import filled_by, kind_or, leaf
 from npseq.ops import random
 from npseq.ops.operation import Array, Shape
 from npseq.ops.random import generator
@@ -54,10 +54,6 @@ def _normal(shape: Shape, kind: Any) -> Array:
     return _drawn(generator().standard_normal, shape, kind)
 
 
-rand: Maker
-rand_like: Maker
-randn: Maker
-randn_like: Maker
 rand, rand_like = filled_by("rand", _uniform, "A tensor drawn uniformly from [0, 1).")
 randn, randn_like = filled_by("randn", _normal, "A tensor drawn from the standard normal.")
 

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from npseq.autograd.graph import wrap
 from npseq.autograd.record import apply
+from npseq.dtypes import DType
 from npseq.errors import InputError
 from npseq.functions.arguments import (
+    Along,
     Dims,
+    Over,
     array_of,
     axes_of,
     axis_of,
     cast_to,
     float_array_of,
+    over,
     public,
 )
 from npseq.functions.arithmetic import abs
@@ -27,61 +33,98 @@ from npseq.ops.operation import Operation, Shape
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
+_STD, _LARGEST = reductions.var.named("std"), reductions.max.named("norm")
 
-def _summable(name: str, x: Tensor, dtype: Any) -> Tensor:
+
+def _summable(name: str, x: Tensor, dtype: DType) -> Tensor:
     """x in the type asked for. Integers and booleans are summed as int64."""
     return cast_to(x, kind_or(dtype, None if array_of(name, x).dtype.kind == "f" else np.int64))
 
 
-@public
-def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+def sum(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType = None,
+    **also: Unpack[Over],
+) -> Tensor:
     """The sum over `dim`, or over everything."""
+    dim, keepdim = over("sum", dim, keepdim, also)
     x = _summable("sum", input, dtype)
     y = apply(reductions.sum, x, axes_of("sum", dim, x._array.ndim), keepdim)
     return cast_to(y, x._array.dtype)
 
 
-@public
-def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+def mean(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType = None,
+    **also: Unpack[Over],
+) -> Tensor:
     """The mean over `dim`, or over everything."""
+    dim, keepdim = over("mean", dim, keepdim, also)
     x = cast_to(input, kind_or(dtype, None))
     return apply(reductions.mean, x, axes_of("mean", dim, float_array_of("mean", x).ndim), keepdim)
 
 
-def _spread(name: str, doc: str) -> Any:
-    def function(
-        input: Tensor,
-        dim: Dims = None,
-        unbiased: bool = True,
-        keepdim: bool = False,
-        *,
-        correction: float | None = None,
-    ) -> Tensor:
-        if dim is True or dim is False:  # var(x, False) gives `unbiased`
-            unbiased, dim = dim, ()
-        axes = axes_of(name, dim, float_array_of(name, input).ndim)
-        correction = int(unbiased) if correction is None else float(correction)
-        return apply(reductions.var, input, axes, keepdim, correction, name == "std")
-
-    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
-    return public(function)
+class Spread(Over, total=False):
+    correction: float | None
 
 
-var = _spread("var", "The variance, divided by n − 1 unless `correction` says otherwise.")
-std = _spread("std", "The standard deviation: the square root of `var`.")
+def _spread(
+    op: Operation, x: Tensor, dim: Dims, unbiased: bool, keepdim: bool, also: Spread
+) -> Tensor:
+    correction = also.pop("correction", None)
+    dim, keepdim = over(op.name, dim, keepdim, also)
+    if dim is True or dim is False:  # var(x, False) gives `unbiased`
+        unbiased, dim = dim, ()
+    axes = axes_of(op.name, dim, float_array_of(op.name, x).ndim)
+    correction = float(unbiased if correction is None else correction)
+    if (n := math.prod(x._array.shape[axis] for axis in axes)) <= correction:
+        warnings.warn(f"{op.name}: n = {n} leaves no degree of freedom", stacklevel=3)
+    return apply(op, x, axes, keepdim, correction, op is _STD)
+
+
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    **also: Unpack[Spread],
+) -> Tensor:
+    """The variance, divided by n − 1 unless `correction` says otherwise."""
+    return _spread(reductions.var, input, dim, unbiased, keepdim, also)
+
+
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    **also: Unpack[Spread],
+) -> Tensor:
+    """The standard deviation: the square root of `var`."""
+    return _spread(_STD, input, dim, unbiased, keepdim, also)
 
 
 @public
 def norm(
-    input: Tensor, p: Any = "fro", dim: Dims = None, keepdim: bool = False, dtype: Any = None
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    dtype: DType = None,
 ) -> Tensor:
     """The p-norm over `dim`, or over everything. "fro" is p = 2."""
     x = cast_to(input, kind_or(dtype, None))
-    axes, p = axes_of("norm", dim, float_array_of("norm", x).ndim), 2 if p in ("fro", None) else p
+    axes = axes_of("norm", dim, float_array_of("norm", x).ndim)
     if p == "nuc":
         return _nuclear_norm(x, axes, keepdim)
-    if math.isinf(p := float(p)):
-        return apply(reductions.max, abs(x), axes, keepdim, p > 0)
+    if math.isinf(p := 2.0 if p is None or p == "fro" else float(p)):
+        return apply(_LARGEST, abs(x), axes, keepdim, p > 0)
     if p == 0:
         return sum(x != 0, axes, keepdim, dtype=x.dtype)
     return apply(reductions.norm, x, axes, keepdim, p)
@@ -95,32 +138,32 @@ def _nuclear_norm(x: Tensor, axes: Shape, keepdim: bool) -> Tensor:
     return sum(x * wrap(np.moveaxis(U @ Vt, (-2, -1), axes)), axes, keepdim)
 
 
-def _truth(test: Any, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+def _truth(test: Callable[..., object], x: Tensor, dim: Dims, keepdim: bool, also: Over) -> Tensor:
+    dim, keepdim = over(test.__name__, dim, keepdim, also)
     array = array_of(test.__name__, x)
     answer = test(array, axes_of(test.__name__, dim, array.ndim), keepdims=keepdim)
     return wrap(np.asarray(answer, np.uint8 if array.dtype == np.uint8 else bool, order="C"))
 
 
-@public
-def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False, **also: Unpack[Over]) -> Tensor:
     """Whether every element is true."""
-    return _truth(np.all, input, dim, keepdim)
+    return _truth(np.all, input, dim, keepdim, also)
 
 
-@public
-def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False, **also: Unpack[Over]) -> Tensor:
     """Whether some element is true."""
-    return _truth(np.any, input, dim, keepdim)
+    return _truth(np.any, input, dim, keepdim, also)
 
 
-def along(op: Operation, x: Tensor, dim: int) -> Tensor:
-    axis = axis_of(op.name, dim, x._array.ndim)
+def along(op: Operation, x: Tensor, dim: int | None, also: Along | None = None) -> Tensor:
+    axis = axis_of(op.name, dim, x._array.ndim, also)
     if x._array.ndim == 0:
         return apply(shapes.reshape, apply(op, apply(shapes.reshape, x, (1,)), 0), ())
     return apply(op, x, axis)
 
 
-@public
-def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+def cumsum(
+    input: Tensor, dim: int | None = None, *, dtype: DType = None, **also: Unpack[Along]
+) -> Tensor:
     """The running sum along `dim`."""
-    return along(reductions.cumsum, _summable("cumsum", input, dtype), dim)
+    return along(reductions.cumsum, _summable("cumsum", input, dtype), dim, also)

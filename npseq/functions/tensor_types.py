@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, SupportsIndex, overload
 
 import numpy as np
 
@@ -21,12 +21,23 @@ class Size(tuple[int, ...]):
 
     __slots__ = ()
 
-    def __getitem__(self, i: Any) -> Any:
-        item = tuple.__getitem__(self, i)
-        return Size(item) if type(i) is slice else item
+    @overload
+    def __getitem__(self, i: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, i: slice) -> Size: ...
+    def __getitem__(self, i: SupportsIndex | slice) -> int | Size:
+        return Size(tuple.__getitem__(self, i)) if type(i) is slice else tuple.__getitem__(self, i)
 
-    def __add__(self, other: Any) -> Size:
+    def __add__(self, other: tuple[int, ...]) -> Size:  # type: ignore[override]
         return Size(tuple.__add__(self, other))
+
+    def __radd__(self, other: tuple[int, ...]) -> Size:
+        return Size(other) + self if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, times: SupportsIndex) -> Size:
+        return Size(tuple.__mul__(self, times))
+
+    __rmul__ = __mul__
 
     def numel(self) -> int:
         return math.prod(self)
@@ -35,7 +46,7 @@ class Size(tuple[int, ...]):
         return f"npseq.Size({list(self)})"
 
 
-def construct(args: tuple[Any, ...], kind: Any, device: Any) -> Tensor:
+def construct(args: tuple[object, ...], kind: np.dtype | type, device: devices.Device) -> Tensor:
     """From sizes or from data. A tensor or an array of the right type shares its memory."""
     devices.require_cpu(device)
     if len(args) != 1 or isinstance(args[0], int | float | np.number | Size):
@@ -60,10 +71,10 @@ class TensorType:
         self.name, self.dtype = name, dtype
         self.all.append(self)
 
-    def __call__(self, *args: Any, device: Any = None) -> Tensor:
+    def __call__(self, *args: object, device: devices.Device = None) -> Tensor:
         return construct(args, self.dtype.dtype, device)
 
-    def __instancecheck__(self, value: Any) -> bool:
+    def __instancecheck__(self, value: object) -> bool:
         return is_tensor(value) and value.dtype is self.dtype
 
     def __repr__(self) -> str:

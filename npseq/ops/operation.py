@@ -72,8 +72,9 @@ class Operation:
 
     def named(self, name: str) -> "Operation":
         """The same rule under another name that users write, as `view` is to `reshape`."""
-        OPERATIONS[name] = twin = copy.copy(self)
+        twin = copy.copy(self)
         twin.name = name
+        OPERATIONS.setdefault(name, twin)  # a rule that was declared under this name keeps it
         return twin
 
     def __repr__(self) -> str:

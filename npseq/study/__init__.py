@@ -12,3 +12,8 @@ from npseq.study.plots import (
 from npseq.study.summaries import summary
 from npseq.study.traces import trace
 from npseq.study.weights import get_weights, set_weights
+
+__all__ = [
+    "explain", "get_weights", "graph", "plot_attention", "plot_gates", "plot_gradients",
+    "plot_learning_curves", "plot_positions", "set_weights", "summary", "trace",
+]  # fmt: skip

@@ -7,18 +7,18 @@
 The strategies need Hypothesis, which is imported at their first use. `check_gradients` does not.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from npseq.testing.property import KinkError, check_gradients
 
-_STRATEGIES = ("cases", "sequences", "shapes", "tensors")
+__all__ = ["KinkError", "cases", "check_gradients", "sequences", "shapes", "tensors"]
 
 if TYPE_CHECKING:
     from npseq.testing.strategies import cases, sequences, shapes, tensors
 else:
 
-    def __getattr__(name: str) -> Any:
-        if name in _STRATEGIES:
+    def __getattr__(name: str) -> object:
+        if name in __all__:
             from npseq.testing import strategies
 
             return getattr(strategies, name)

@@ -22,8 +22,9 @@ def test_every_operation_has_a_derivation_and_its_source():
     for name, op in OPERATIONS.items():
         if op.forward.__module__.startswith("npseq."):
             explanation = study.explain(name)
-            assert explanation.derivation.splitlines()[0] in op.__doc__
-            assert f"def {name}(" in explanation.source and '"""' not in explanation.source
+            assert op.__doc__.splitlines()[0] in explanation.derivation
+            assert '"""' not in explanation.source
+            assert f"def {op.forward.__name__}(" in explanation.source
             for shown in str(explanation), explanation._repr_markdown_():
                 assert explanation.derivation in shown and explanation.source in shown
 

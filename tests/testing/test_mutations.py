@@ -23,7 +23,8 @@ def descendants(base):
 
 CELLS = [kind for kind in descendants(Cell) if kind.__module__.startswith("npseq.")]
 CELL_RULES = ("step", "parameter_gradients", "hidden_bias_gradient")
-RULES = [name for name, op in OPERATIONS.items() if op.forward.__module__.startswith("npseq.")]
+OURS = [op for op in OPERATIONS.values() if op.forward.__module__.startswith("npseq.")]
+RULES = [op.name for op in OURS if op.name == op.forward.__name__]
 RULES += [f"{cell.__name__}.{rule}" for cell in CELLS for rule in CELL_RULES]
 
 
@@ -52,7 +53,8 @@ def intercept(patch, rule, change):
         "parameter_gradients": lambda *args: each(original(*args)),
         "hidden_bias_gradient": lambda *args: each([original(*args)])[0],
     }
-    patch.setattr(owner, method or "forward", replacement[method])
+    for twin in [owner] if method else [op for op in OURS if op.forward is original]:
+        patch.setattr(twin, method or "forward", replacement[method])
 
 
 def too_large(gradient):
