@@ -120,3 +120,8 @@ class AdamW(Adam):
             capturable=capturable, differentiable=differentiable, fused=fused,
             decoupled_weight_decay=True,
         )  # fmt: skip
+
+    def __setstate__(self, state: Group) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # also when it goes on from Adam's checkpoint
+            group["decoupled_weight_decay"] = True

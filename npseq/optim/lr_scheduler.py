@@ -6,10 +6,10 @@ schedules on one optimizer, or a change made by hand, compound.
 
 import math
 import types
+import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from npseq.optim.optimizer import Optimizer
+from npseq.optim.optimizer import Group, Optimizer
 
 
 class LRScheduler:
@@ -17,6 +17,8 @@ class LRScheduler:
 
     `last_epoch` is the last epoch already done: −1 for a new run.
     """
+
+    _is_stepping = False
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         name = type(self).__name__
@@ -45,26 +47,51 @@ class LRScheduler:
 
     def step(self, epoch: None = None) -> None:
         """Go on to the next epoch."""
+        name, optimizer = type(self).__name__, self.optimizer
         if epoch is not None:
             raise ValueError(
-                f"{type(self).__name__}: step(epoch) is deprecated in PyTorch and not offered "
-                "here; call step() once per epoch"
+                f"{name}: step(epoch) is deprecated in PyTorch and not offered here; call step() "
+                "once per epoch"
             )
+        is_watched = type(optimizer).step is Optimizer.step  # a subclass's own leaves no trace
+        if self._step_count == 1 and is_watched and optimizer._checked is None:
+            slip = "step() before optimizer.step() skips the first rate. Call it afterwards"
+            warnings.warn(f"{name}: {slip}", stacklevel=2)
         self._step_count += 1
         self.last_epoch += 1
-        self._last_lr = list(self.get_lr())
-        for group, lr in zip(self.optimizer.param_groups, self._last_lr, strict=True):
+        self._is_stepping = True
+        rates = list(self.get_lr())
+        del self._is_stepping
+        self._set(rates)
+
+    def _set(self, rates: list[float]) -> None:
+        if len(rates) != len(groups := self.optimizer.param_groups):
+            raise ValueError(
+                f"{type(self).__name__}: has {len(rates)} rates for {len(groups)} parameter "
+                "groups. Add every group before making the schedule"
+            )
+        self._last_lr = rates
+        for group, lr in zip(groups, rates):
             group["lr"] = lr
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> Group:
         """Where the schedule stands. The rates themselves are in the optimizer's state_dict."""
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+    def load_state_dict(self, state_dict: Group) -> None:
         """Go on from a `state_dict`."""
+        ours, theirs = ({k for k in s if k[0] != "_"} for s in (self.state_dict(), state_dict))
+        if ours - theirs and theirs - ours:
+            raise ValueError(
+                f"{type(self).__name__}.load_state_dict: got {sorted(theirs - ours)} in place of "
+                f"{sorted(ours - theirs)}. Is it another schedule's state?"
+            )
         vars(self).update(state_dict)
 
     def _current_lrs(self) -> list[float]:
+        if not self._is_stepping:
+            slip = "get_lr() applies the schedule once more. For the rates, call get_last_lr()"
+            warnings.warn(f"{type(self).__name__}: {slip}", stacklevel=3)
         return [group["lr"] for group in self.optimizer.param_groups]
 
 
@@ -92,21 +119,26 @@ class LambdaLR(LRScheduler):
     def get_lr(self) -> list[float]:
         return [lr * factor(self.last_epoch) for lr, factor in zip(self.base_lrs, self.lr_lambdas)]
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> Group:
         """Code is not saved: of a callable object only its attributes, of a function nothing."""
         attributes = [
-            None
-            if isinstance(factor, types.FunctionType)
-            else dict(getattr(factor, "__dict__", {}))
-            for factor in self.lr_lambdas
+            None if isinstance(f, types.FunctionType) else dict(getattr(f, "__dict__", {}))
+            for f in self.lr_lambdas
         ]
         return super().state_dict() | {"lr_lambdas": attributes}
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        for factor, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
+    def load_state_dict(self, state_dict: Group) -> None:
+        saved = state_dict.get("lr_lambdas", ())
+        if len(saved) != len(self.lr_lambdas):
+            raise ValueError(f"LambdaLR: the state has {len(saved)} functions. Is it another's?")
+        # Made after the optimizer was loaded, this schedule has set the rates back to the first.
+        has_reset = self._last_lr == [group["lr"] for group in self.optimizer.param_groups]
+        super().load_state_dict(state_dict | {"lr_lambdas": self.lr_lambdas})
+        for factor, attributes in zip(self.lr_lambdas, saved):
             if attributes:
                 vars(factor).update(attributes)
-        super().load_state_dict(state_dict | {"lr_lambdas": self.lr_lambdas})
+        if has_reset:
+            self._set(self._last_lr)
 
 
 class StepLR(LRScheduler):

@@ -122,6 +122,7 @@ def test_an_untied_checkpoint_is_refused_and_loads_nothing():
 
 @OPTIMIZERS
 @pytest.mark.parametrize("twice", [lambda p: [p, p], lambda p: [{"params": [p]}, {"params": [p]}]])
+@pytest.mark.filterwarnings("ignore:.*listed twice")
 def test_a_parameter_listed_twice_does_not_move_twice(make, twice):
     p, once = parameter(3), parameter(3)
     make([once]).step()
