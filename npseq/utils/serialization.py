@@ -9,6 +9,7 @@ import io
 import json
 import os
 import shutil
+import time
 import zlib
 from typing import IO, Any
 
@@ -181,6 +182,12 @@ def _checksum(structure: str, arrays: dict[str, np.ndarray]) -> str:
     return f"{crc:08x}"
 
 
+def draft_prefix(path: str) -> str:
+    """How the drafts of this path begin, so that those of a killed process can be found."""
+    folder, name = os.path.split(os.path.realpath(path))
+    return os.path.join(folder, f".npseq-{zlib.crc32(os.fsencode(name)):08x}-")
+
+
 def _write_atomically(path: str, content: bytes) -> None:
     """Write beside the target, then rename: a rename happens wholly or not at all."""
     if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
@@ -189,7 +196,7 @@ def _write_atomically(path: str, content: bytes) -> None:
             file.write(content)
         return
     target = os.path.realpath(path)  # a link stays a link
-    draft = os.path.join(os.path.dirname(target), f".npseq-{os.urandom(8).hex()}.tmp")
+    draft = f"{draft_prefix(path)}{os.urandom(8).hex()}.tmp"
     try:
         with open(draft, "xb") as file:
             if os.path.exists(target):
@@ -197,6 +204,11 @@ def _write_atomically(path: str, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        for pause in (0.02, 0.1, 0.3, 1.0):
+            try:
+                return os.replace(draft, target)
+            except PermissionError:  # on Windows, while a virus scanner or a reader has it open
+                time.sleep(pause)
         os.replace(draft, target)
     except OSError as error:
         raise OSError(error.errno, f"save: {error.strerror or error}", path) from None
