@@ -1,6 +1,7 @@
 """Fetch seven public data sets, each from a pinned commit and by checksum, and prepare them."""
 
 import random
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from typing import NamedTuple
 from npseq.text.files import FilePath
 
 SERVER = "https://raw.githubusercontent.com"
+TIMEOUT = 30.0  # seconds of silence
+PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each further try
+PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
 
 
 class Source(NamedTuple):
@@ -215,9 +219,24 @@ def _download(url: str, checksum: str, folder: Path) -> Path:
     except ImportError:
         raise ImportError("fetching data needs pooch: pip install 'npseq[data]'") from None
 
-    pooch.get_logger().setLevel("WARNING")
+    def retrieve() -> Path:
+        name, get = PurePosixPath(url).name, pooch.HTTPDownloader(timeout=TIMEOUT)
+        return Path(pooch.retrieve(url, f"sha256:{checksum}", name, folder, downloader=get))
+
+    logger = pooch.get_logger()
+    was_disabled, logger.disabled = logger.disabled, True  # it would announce every try
     try:
-        return Path(pooch.retrieve(url, f"sha256:{checksum}", PurePosixPath(url).name, folder))
+        for pause in PAUSES:
+            try:
+                return retrieve()
+            except requests.RequestException as error:
+                answer = error.response  # None if the connection failed
+                wrong_url = isinstance(error, ValueError)
+                if wrong_url or (answer is not None and answer.status_code not in PASSING_FAULTS):
+                    raise
+                asked = "" if answer is None else answer.headers.get("Retry-After", "")
+                time.sleep(min(int(asked), 60) if asked.isdecimal() else pause)
+        return retrieve()
     except requests.HTTPError as error:
         raise ConnectionError(f"the server refused a file: {error}") from None
     except requests.RequestException as error:
@@ -232,3 +251,5 @@ def _download(url: str, checksum: str, folder: Path) -> Path:
             f"the checksum of {url} differs from the pinned SHA-256 {checksum}, so the download "
             "was discarded; try again, or name a mirror with --server"
         ) from None
+    finally:
+        logger.disabled = was_disabled
