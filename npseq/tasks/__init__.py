@@ -4,3 +4,5 @@ from npseq.tasks.base_task import Task
 from npseq.tasks.settings import Settings
 from npseq.tasks.train_and_load import load, train
 from npseq.tasks.trainer import Trainer
+
+__all__ = ["Settings", "Task", "Trainer", "load", "train"]
