@@ -64,7 +64,11 @@ def _operators(function: Callable[[Operand, Operand], Tensor]) -> tuple[Operator
 
 def _converter(name: str, kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
     op = clone.named(name) if kind.is_floating_point else clone
-    return public(named(lambda self: cast_to(self, kind.dtype, op), name, f"As {kind.dtype}."))
+
+    def convert(self: Tensor) -> Tensor:
+        return cast_to(self, kind.dtype, op)
+
+    return public(named(convert, name, f"This tensor as {kind.dtype}."))
 
 
 class Tensor(TensorBase):
@@ -255,6 +259,7 @@ class Tensor(TensorBase):
 
     @public
     def cpu(self) -> Self:
+        """This tensor itself."""
         return self
 
     @public
@@ -503,6 +508,7 @@ class Tensor(TensorBase):
     normal_ = random.normal_
 
     def __pos__(self) -> Self:
+        """This tensor itself."""
         return self
 
     @property

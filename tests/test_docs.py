@@ -55,7 +55,7 @@ def test_links_lead_to_files(page):
 def public_names(module):
     """What a package exports, or what a plain module defines."""
     if hasattr(module, "__all__"):
-        return set(module.__all__)
+        return {name for name in module.__all__ if not inspect.ismodule(getattr(module, name))}
     members = {k: v for k, v in vars(module).items() if k[0] != "_" and not inspect.ismodule(v)}
     is_package = hasattr(module, "__path__")
     owner = "npseq" if is_package else module.__name__

@@ -1,38 +1,26 @@
-"""An operation's derivation, together with the code that runs it."""
+"""The derivation of an operation, a layer or a model, together with the code that runs it."""
 
 import ast
 import difflib
 import inspect
 import re
 import textwrap
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
-from npseq import Tensor, nn
+import npseq
+from npseq import Tensor, models, nn
 from npseq.autograd import Function
 from npseq.errors import InputError
 from npseq.nn.recurrent_base import Recurrent
 from npseq.ops.operation import OPERATIONS, Operation
 from npseq.ops.recurrent.cell import Cell
 from npseq.ops.recurrent.rnn import TanhRNN
+from npseq.testing import registry
 
-# The public names of the operations that are called something else.
-ALSO_CALLED = {
-    "attention": "scaled_dot_product_attention MultiheadAttention",
-    "binary_cross_entropy": "BCELoss",
-    "binary_cross_entropy_with_logits": "BCEWithLogitsLoss",
-    "convolution": "conv1d conv2d",
-    "clone": "contiguous",
-    "cross_entropy": "CrossEntropyLoss",
-    "maximum": "minimum",
-    "matmul": "mm bmm dot",
-    "max_pool": "max_pool1d max_pool2d",
-    "max": "min",
-    "permute": "transpose t",
-    "reshape": "view flatten squeeze unsqueeze",
-    "select": "split chunk unbind",
-    "take": "gather",
-    "where": "masked_fill",
-}
+T = TypeVar("T")
+CASES = 12  # drawn calls of a layer, which between them try its options
+_COMPOSED = "If it is made of several, study.graph(its result) names them"
 
 
 class Explanation(NamedTuple):
@@ -51,56 +39,90 @@ class Explanation(NamedTuple):
         return f"**`{self.name}`**" + "".join(f"\n\n{fence}{block}\n{fence}" for block in blocks)
 
 
-def explain(what: Any, /) -> Explanation:
-    """The derivation and source of an operation.
+def explain(what: object, /) -> Explanation:
+    """The derivation and source of anything differentiable.
 
-    `what` is its name, its function or layer, an `autograd.Function`, or a tensor that it made.
+    `what` is a name, a function, a method, a layer, a model, an `autograd.Function`, or a tensor,
+    which stands for the operation that made it. What is composed comes with its parts.
     """
-    found = _find(what)
-    if isinstance(found, Operation):
-        found = found.forward
-    documented = [found, found.forward, found.backward] if _is(found, Function) else [found]
-    derivation = "\n\n".join(inspect.cleandoc(part.__doc__) for part in documented if part.__doc__)
-    return Explanation(found.__name__, derivation, _source(found))
+    name, *parts = _parts(what)
+    derivations: dict[str, str] = {}  # by source, as `view` and `flatten` are one rule
+    for part in dict.fromkeys(parts):
+        code: Any = part.forward if isinstance(part, Operation) else part
+        documented = [code, code.forward, code.backward] if _is(code, Function) else [code]
+        text = "\n\n".join(inspect.cleandoc(each.__doc__) for each in documented if each.__doc__)
+        heading = f"{code.__name__}\n{'-' * len(code.__name__)}\n" if derivations else ""
+        derivations.setdefault(_source(code), heading + text)
+    return Explanation(name, "\n\n".join(derivations.values()).strip(), "\n\n\n".join(derivations))
 
 
-def _is(what: Any, base: type) -> bool:
+def _is(what: object, base: type) -> bool:
     return isinstance(what, type) and issubclass(what, base)
 
 
-def _find(what: Any) -> Any:
-    """An operation, or the class of a cell or of a Function."""
+def _parts(what: Any) -> list[Any]:
+    """The name to show, and then the functions, classes and operations to explain."""
+    if isinstance(what, str):
+        return _parts(_by_name(what))
     if isinstance(what, Tensor):
         if what.grad_fn is None:
             raise InputError("explain: this tensor has no history. Does an input require grad?")
         op = what.grad_fn.op
         owner = op.forward.__globals__.get(op.name)  # a Function's node knows only its forward
-        return owner if _is(owner, Function) else op
-    if isinstance(what, Operation) or _is(what, Cell) or _is(what, Function):
-        return what
+        return _parts(owner if _is(owner, Function) else op)
     if isinstance(what, Recurrent) or _is(what, Recurrent):
-        return getattr(what, "cell", TanhRNN)
-    if isinstance(what, str):
-        return _by_name(what)
-    named = what if hasattr(what, "__name__") else type(what)
-    if not getattr(named, "__module__", "").startswith("npseq."):
-        raise InputError(f"explain: {named.__name__} is not an operation. {_COMPOSED}")
-    return _by_name(named.__name__)
+        return _parts(getattr(what, "cell", TanhRNN))
+    if isinstance(what, Operation):
+        return [what.name, what]
+    if _is(what, Cell) or _is(what, Function):
+        return [what.__name__, what]
+    own = inspect.unwrap(getattr(what, "fget", what))  # a property is its getter
+    own = own if inspect.isroutine(own) or inspect.isclass(own) else type(own)
+    if not (getattr(own, "__module__", None) or "").startswith("npseq."):
+        raise InputError(f"explain: {own.__name__} is not an operation. {_COMPOSED}")
+    if rule := _lookup(own.__name__, OPERATIONS):
+        is_borrowed = rule.name != rule.forward.__name__  # as `view` borrows from `reshape`
+        return [rule.name, own, rule] if is_borrowed else [rule.name, rule]
+    return [own.__name__, *_with_parents(own), *_made_of(what, own.__name__)]
 
 
-_COMPOSED = "If it is made of several, study.graph(its result) names them"
+def _with_parents(own: Any) -> list[object]:
+    """A class comes with its parents, as far as the one that computes."""
+    if not _is(own, nn.Module) or "forward" in vars(own):
+        return [own]
+    return [own, *_with_parents(own.__base__)]
 
 
-def _by_name(name: str) -> Any:
-    known: dict[str, Any] = {n: layer for n, layer in vars(nn).items() if _is(layer, Recurrent)}
-    known |= {alias: OPERATIONS[op] for op, names in ALSO_CALLED.items() for alias in names.split()}
-    known |= OPERATIONS
-    for candidate, found in known.items():
-        if "Base" not in candidate and _plain(candidate) == _plain(name):
-            return _find(found)
+def _made_of(what: object, name: str) -> list[object]:
+    """The cells and operations that valid calls of it use, as the gradient registry draws them."""
+    if name == "Sequential":  # it is made of whatever it was given
+        layers = what.children() if isinstance(what, nn.Module) else ()
+        return [part for layer in layers for part in _parts(layer)[1:]]
+    if not (entry := _lookup(name, {entry: entry for entry in registry.names()})):
+        raise InputError(f"explain: {name} has no derivative of its own")
+    cases = [registry.numbered_case(entry, number) for number in range(CASES)]
+    owners = [what] if isinstance(what, nn.Module) else [case.owner() for case in cases]
+    layers = (layer for owner in owners if owner is not None for layer in owner.modules())
+    cells = [layer.cell for layer in layers if isinstance(layer, Recurrent)]
+    return [*cells, *(op for case in cases for op in case.operations())]
+
+
+def _by_name(name: str) -> object:
+    known: dict[str, object] = dict(OPERATIONS)
+    for space in (Tensor, nn.utils.rnn, models, nn, nn.functional, npseq):
+        for key, value in vars(space).items():
+            if inspect.isfunction(value) or isinstance(value, property) or _is(value, nn.Module):
+                known[key] = value
+    if (found := _lookup(name, known)) is not None:
+        return found
     close = difflib.get_close_matches(name, known)
     mend = f"Did you mean {' or '.join(close)}? " if close else ""
     raise InputError(f"explain: no operation is called {name!r}. {mend}{_COMPOSED}")
+
+
+def _lookup(name: str, known: Mapping[str, T]) -> T | None:
+    alike = (value for key, value in known.items() if _plain(key) == _plain(name))
+    return known[name] if name in known else next(alike, None)
 
 
 def _plain(name: str) -> str:

@@ -69,14 +69,14 @@ def plain_text(texts: Iterable[str]) -> dict[str, Any]:
     return _fonts_for(texts)[0]
 
 
-def drawable(texts: Iterable[Any]) -> tuple[list[str], dict[str, Any]]:
+def drawable(texts: Iterable[object]) -> tuple[list[str], dict[str, Any]]:
     """The texts, with □ for what no font can draw, and the keywords to draw them with."""
     shown = [str(text).translate(VISIBLE) for text in texts]
     style, missing = _fonts_for(shown)
     return [text.translate(dict.fromkeys(map(ord, missing), "□")) for text in shown], style
 
 
-def token_label(token: Any) -> str:
+def token_label(token: object) -> str:
     text = "␣" if token == " " else str(token)
     return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
 

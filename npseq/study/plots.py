@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,7 +24,7 @@ BAR = 0.12  # inches, the width of a colour bar
 LARGEST = 24  # inches, for a side of a new figure
 
 
-def plot_gradients(gradients: Any, *, ax: Axes | None = None) -> Axes:
+def plot_gradients(gradients: object, *, ax: Axes | None = None) -> Axes:
     """The gradient's norm against the time step, on a log scale.
 
     `gradients` is (time, ...), such as a trace's "da", or a dict of those by name.
@@ -41,7 +41,7 @@ def plot_gradients(gradients: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_learning_curves(
-    curves: Any,
+    curves: object,
     *,
     xlabel: str = "epoch",
     ylabel: str = "loss",
@@ -57,7 +57,13 @@ def plot_learning_curves(
         if y.ndim != 1:
             raise InputError(f"plot_learning_curves: expected a number a step, got shape {y.shape}")
         x = list(curve) if isinstance(curve, Mapping) else np.arange(1, len(y) + 1)
-        ax.plot(x, y, marker="." if len(y) <= 30 else "", label=name)
+        ax.plot(
+            x,
+            y,
+            marker="." if len(y) <= 30 else "",
+            label=name,
+            gid=f"curve{len(ax.lines)}" if name else None,
+        )
     ax.set_xlabel(xlabel, **style)
     ax.set_ylabel(ylabel, **style)
     _whole_ticks(ax.xaxis)
@@ -65,14 +71,18 @@ def plot_learning_curves(
     if log:
         ax.set_yscale("log")
     if any(names):
-        texts = ax.legend().get_texts()
-        for text in texts:
-            text.update(plain_text([text.get_text()]))
+        # Left to find the labels itself, matplotlib would drop any that starts with "_".
+        ours = [line for line in ax.lines if str(line.get_gid()).startswith("curve")]
+        handles = list(dict.fromkeys([*ours, *ax.get_legend_handles_labels()[0]]))
+        legend = ax.legend(handles, ["."] * len(handles))
+        for text, handle in zip(legend.get_texts(), handles):
+            label = str(handle.get_label())
+            text.set(text=label, **plain_text([label]))
     return ax
 
 
 def plot_gates(
-    values: Any, tokens: Sequence[Any], *, name: str = "gate", ax: Axes | None = None
+    values: object, tokens: Sequence[object], *, name: str = "gate", ax: Axes | None = None
 ) -> Axes:
     """A gate or state over a text. `values` is (time, units), such as `trace["Gamma_u"][:, 0]`."""
     grid = _matrix("plot_gates", values, "(tokens, units)", len(tokens), None)
@@ -87,7 +97,7 @@ def plot_gates(
 
 
 def plot_attention(
-    weights: Any, source: Sequence[Any], target: Sequence[Any], *, ax: Axes | None = None
+    weights: object, source: Sequence[object], target: Sequence[object], *, ax: Axes | None = None
 ) -> Axes:
     """Attention weights (targets, sources), with a row for each token that attends."""
     grid = _matrix("plot_attention", weights, "(targets, sources)", len(target), len(source))
@@ -99,7 +109,7 @@ def plot_attention(
     return ax
 
 
-def plot_positions(encoding: Any, *, ax: Axes | None = None) -> Axes:
+def plot_positions(encoding: object, *, ax: Axes | None = None) -> Axes:
     """A positional encoding (positions, width)."""
     grid = _matrix("plot_positions", encoding, "(positions, width)", None, None)
     ax, top = _axes(ax, 6, 3.2), abs(grid[np.isfinite(grid)]).max(initial=1)
@@ -109,7 +119,7 @@ def plot_positions(encoding: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _by_name(curves: Any) -> Mapping[Any, Any]:
+def _by_name(curves: object) -> Mapping:
     return curves if isinstance(curves, Mapping) else {"": curves}
 
 
@@ -125,7 +135,7 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def _matrix(name: str, values: Any, meaning: str, *sizes: int | None) -> Array:
+def _matrix(name: str, values: object, meaning: str, *sizes: int | None) -> Array:
     grid = as_array(values)
     if (
         grid.ndim != 2
@@ -155,7 +165,7 @@ def _whole_ticks(*axes: Axis) -> None:
         axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5]))
 
 
-def _label_tokens(ax: Axes, side: str, tokens: Sequence[Any]) -> None:
+def _label_tokens(ax: Axes, side: str, tokens: Sequence[object]) -> None:
     """Tokens as tick labels: on end if they need it, and thinned if even that is too tight."""
     labels, style = drawable(map(token_label, tokens))
     axis, dpi = ax.xaxis if side == "x" else ax.yaxis, ax.figure.dpi

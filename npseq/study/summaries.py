@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import npseq
 from npseq import Tensor, nn
@@ -42,7 +42,7 @@ class Summary(NamedTuple):
         )
 
 
-def _shapes(value: Any) -> str:
+def _shapes(value: object) -> str:
     """The shapes of the tensors in a value, with brackets round an inner group."""
     if isinstance(value, PackedSequence):
         return f"packed {_shapes(value.data)}"
@@ -60,7 +60,7 @@ def _shapes(value: Any) -> str:
     return ", ".join(text if single else f"[{text}]" for text, single in parts)
 
 
-def summary(model: nn.Module, /, *inputs: Any, **options: Any) -> Summary:
+def summary(model: nn.Module, /, *inputs: object, **options: object) -> Summary:
     """Run `model(*inputs, **options)` once and list its modules.
 
     It runs in evaluation mode, and leaves the modes and the random generator as they were.
@@ -69,7 +69,7 @@ def summary(model: nn.Module, /, *inputs: Any, **options: Any) -> Summary:
         raise InputError(f"summary: expected an nn.Module, got {type(model).__name__}")
     calls: dict[int, list[tuple[str, str]]] = defaultdict(list)
 
-    def note(module: nn.Module, args: Any, keywords: dict[str, Any], output: Any) -> None:
+    def note(module: nn.Module, args: tuple, keywords: dict[str, object], output: object) -> None:
         calls[id(module)].append((_shapes([*args, *keywords.values()]), _shapes(output)))
 
     with ExitStack() as undo, npseq.no_grad():

@@ -6,7 +6,7 @@ The lowest integer always means the simplest choice, so that a failure shrinks t
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -53,12 +53,12 @@ class Draw:
         self.integer = integer
         self.values = values or Values(integer(0, SEEDS))
         self.rng = self.values.rng
-        self._drawn: dict[Any, Tensor] = {}
+        self._drawn: dict[object, Tensor] = {}
         self._may_be_empty = self.rarely()
         self.differentiable: list[Tensor] = []
 
     @classmethod
-    def from_seed(cls, seed: Any) -> "Draw":
+    def from_seed(cls, seed: int | Sequence[int]) -> "Draw":
         rng = np.random.default_rng(seed)
         return cls(lambda low, high: int(rng.integers(low, high + 1)))
 

@@ -3,7 +3,6 @@
 import contextlib
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -23,12 +22,12 @@ class KinkError(GradcheckError):
 
 
 def check_gradients(
-    function: Callable[..., Any],
+    function: Callable[..., object],
     /,
-    *inputs: Any,
+    *inputs: object,
     seed: int = 0,
     float32: bool = True,
-    **options: Any,
+    **options: object,
 ) -> float:
     """Check `function(*inputs, **options)`, and return its gradients' worst relative error.
 
@@ -132,7 +131,7 @@ def _run(trial: Trial, seed: int) -> tuple[dict[str, Array], weakref.WeakSet[Nod
     unrecorded = _named_results(replay(no_grad()(trial.__call__)))
     _require_close(unrecorded, results, same, "under no_grad", "otherwise")
 
-    nodes = _nodes_behind(live)
+    nodes = nodes_behind(live)
     for node in nodes:
         is_freed = node.backward is None or not node.op.saves
         _require(is_freed, f"`{node.op.name}` keeps its saved arrays after backward")
@@ -157,7 +156,7 @@ def _backward(
     return gradients
 
 
-def _nodes_behind(ys: list[Tensor]) -> set[Node]:
+def nodes_behind(ys: list[Tensor]) -> set[Node]:
     nodes, unvisited = set(), [y._node for y in ys]
     while unvisited:
         if type(node := unvisited.pop()) is Node and node not in nodes:

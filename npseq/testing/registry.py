@@ -6,27 +6,44 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from npseq import Tensor, nn
+from npseq import Tensor, enable_grad, nn
 from npseq.autograd.gradcheck import results_of
 from npseq.errors import InputError
+from npseq.ops.arithmetic import clone
+from npseq.ops.operation import Operation
 from npseq.testing import entries
 from npseq.testing.draw import Draw
-from npseq.testing.property import check_gradients, seeded
+from npseq.testing.property import check_gradients, nodes_behind, seeded
 from npseq.testing.trial import Trial
 
 
 class Case:
     """The call `function(*inputs, **options)`."""
 
-    def __init__(self, function: Callable[..., Any], /, *inputs: Any, **options: Any) -> None:
+    def __init__(self, function: Callable[..., object], /, *inputs: object, **options: Any) -> None:
         self.function, self.inputs, self.options = function, inputs, options
         self.seed = 0
 
     def check(self) -> float:
         return check_gradients(self.function, *self.inputs, seed=self.seed, **self.options)
 
-    def trial(self, dtype: Any) -> Trial:
+    def trial(self, dtype: type) -> Trial:
         return Trial(self.function, self.inputs, self.options, dtype)
+
+    def owner(self) -> nn.Module | None:
+        """The module that is called, or whose method is."""
+        owner = getattr(self.function, "__self__", self.function)
+        return owner if isinstance(owner, nn.Module) else None
+
+    def operations(self) -> list[Operation]:
+        """What the call records, in order, less the copies and views that an entry sets up."""
+        with seeded(self.seed), enable_grad():
+            nodes = nodes_behind(results_of(self.function(*self.inputs, **self.options)))
+        ops = [node.op for node in sorted(nodes, key=lambda node: -node.order)]
+        if getattr(self.function, "__module__", "").startswith(entries.__name__):
+            ops = [op for op in ops if op.forward is not clone.forward] or ops
+            ops = [op for op in ops if not op.is_view] or ops
+        return ops
 
     def __repr__(self) -> str:
         arguments = [
@@ -36,7 +53,7 @@ class Case:
         return f"{_brief(self.function)}({', '.join(arguments)})"
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, Tensor) and value.is_floating_point():
         layout = "" if value.is_contiguous() else f", strides {value._array.strides}"
         return f"<{tuple(value.shape)}{layout}{'' if value.requires_grad else ', constant'}>"
@@ -58,7 +75,9 @@ def some_results(draw: Draw, case: Case) -> Case:
         return case
     which = draw.integer(0, 5)
 
-    def one_result(function: Callable[..., Any], /, *inputs: Any, **options: Any) -> Tensor:
+    def one_result(
+        function: Callable[..., object], /, *inputs: object, **options: object
+    ) -> Tensor:
         results = results_of(function(*inputs, **options))
         return results[which % len(results)]
 

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,11 @@ class Trial:
     """
 
     def __init__(
-        self, function: Callable[..., Any], inputs: Any, options: dict[str, Any], dtype: Any
+        self, function: Callable, inputs: Sequence, options: dict[str, object], dtype: type
     ) -> None:
         self.dtype = np.dtype(dtype)
         self.tensors: dict[str, Tensor] = {}
-        self._copies: dict[int, Any] = {}
+        self._copies: dict[int, object] = {}
         if isinstance(owner := getattr(function, "__self__", None), nn.Module):
             self.function = getattr(self._copy("", owner), function.__name__)
         else:
@@ -31,7 +31,7 @@ class Trial:
         self.inputs = [self._copy(f"input {i}", value) for i, value in enumerate(inputs)]
         self.options = {name: self._copy(name, value) for name, value in options.items()}
 
-    def __call__(self) -> Any:
+    def __call__(self) -> object:
         return self.function(*self.inputs, **self.options)
 
     def _copy(self, name: str, value: Any) -> Any:
@@ -41,11 +41,11 @@ class Trial:
         if isinstance(value, dict):
             return {key: self._copy(f"{name}[{key!r}]", part) for key, part in value.items()}
         if isinstance(value, Tensor | nn.Module) and id(value) not in self._copies:
-            make = self._copy_tensor if isinstance(value, Tensor) else self._copy_module
+            make: Callable = self._copy_tensor if isinstance(value, Tensor) else self._copy_module
             self._copies[id(value)] = make(name, value)
         return self._copies.get(id(value), value)
 
-    def _copy_module(self, name: str, module: Any) -> nn.Module:
+    def _copy_module(self, name: str, module: nn.Module) -> nn.Module:
         module = copy.deepcopy(module, self._copies)
         module = module.double() if self.dtype == np.float64 else module.float()
         known = set(self.tensors.values())
@@ -55,7 +55,7 @@ class Trial:
                 self.tensors[f"{name}'s {key}" if name else key] = parameter
         return module
 
-    def _copy_tensor(self, name: str, tensor: Any) -> Tensor:
+    def _copy_tensor(self, name: str, tensor: Tensor) -> Tensor:
         x = tensor._array
         # One element of an expanded tensor cannot be nudged alone, so expand a smaller leaf.
         distinct = (

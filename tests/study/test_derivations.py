@@ -1,4 +1,5 @@
 import pytest
+from support.names import differentiable
 
 import npseq
 from npseq import nn, study
@@ -35,7 +36,7 @@ def test_every_operation_has_a_derivation_and_its_source():
         (npseq.sum, "sum"),
         (F.cross_entropy, "cross_entropy"),
         (nn.LayerNorm, "layer_norm"),
-        (nn.Conv1d(1, 1, 1), "convolution"),
+        (nn.Conv1d(1, 1, 1), "Conv1d"),
         ("full-gru", "FullGRU"),
         (nn.LSTMCell, "LSTM"),
         (nn.RNN, "TanhRNN"),
@@ -57,3 +58,44 @@ def test_ways_to_name_an_operation(what, name):
 def test_what_is_no_operation_is_refused(what, message):
     with pytest.raises(ValueError, match=message):
         study.explain(what)
+
+
+@pytest.mark.parametrize(
+    ("space", "name"), differentiable(), ids=lambda x: getattr(x, "__name__", x)
+)
+def test_every_differentiable_name_is_explained(space, name):
+    explanation = study.explain(getattr(space, name))
+    has_no_rule = name in ("Identity", "Sequential", "cpu", "__pos__")
+    assert explanation.derivation and ("def backward" in explanation.source) != has_no_rule
+    assert study.explain(name).name == explanation.name
+
+
+def headings(what):
+    lines = study.explain(what).derivation.splitlines()
+    return {above for above, line in zip(lines, lines[1:]) if line and line == "-" * len(above)}
+
+
+def test_what_is_composed_shows_itself_and_its_parts():
+    explanation = study.explain(nn.TransformerEncoderLayer)
+    assert nn.TransformerEncoderLayer.__doc__.splitlines()[0] in explanation.derivation
+    assert explanation.source.startswith("class TransformerEncoderLayer")
+    assert {"attention", "layer_norm", "linear", "relu", "gelu"} <= headings(explanation.name)
+    assert headings("copy_") == {"assign"} and headings(npseq.Tensor.T) == {"permute"}
+    assert headings(nn.Sequential(nn.Linear(1, 1), nn.Tanh())) == {"linear", "tanh"}
+
+
+def test_a_model_shows_the_cell_that_it_has():
+    parts = headings(npseq.models.RecurrentLanguageModel(5, 2, 2, cell="gru"))
+    assert {"GRU", "embedding", "cross_entropy"} <= parts and "LSTM" not in parts
+
+
+def test_explaining_draws_no_number_and_needs_no_recording():
+    before = npseq.get_rng_state()
+    with npseq.no_grad():
+        assert "attention" in headings("MultiheadAttention")
+    assert npseq.equal(npseq.get_rng_state(), before)
+
+
+def test_what_has_no_derivative_is_refused():
+    with pytest.raises(ValueError, match="argmax has no derivative"):
+        study.explain("argmax")

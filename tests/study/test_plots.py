@@ -85,3 +85,12 @@ def test_tokens_must_match_the_values(ax):
         study.plot_attention(np.ones((3, 2)), "abc", "ab", ax=ax)
     with pytest.raises(ValueError, match="one sequence"):
         study.plot_gates(np.ones((3, 1, 2)), "abc", ax=ax)
+
+
+def test_the_legend_has_every_named_curve(ax):
+    ax.plot([1, 2], label="mine")
+    study.plot_learning_curves({"_first": [2, 1], "a": [1, 1]}, ax=ax)
+    study.plot_learning_curves([3, 3], ax=ax)
+    study.plot_learning_curves({"_later": [2, 1]}, ax=ax)
+    shown = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert shown == ["_first", "a", "_later", "mine"]

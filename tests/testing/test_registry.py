@@ -5,55 +5,16 @@ import sys
 
 import numpy as np
 import pytest
+from support.names import differentiable, entry_of
 
 import npseq
-from npseq import models, nn
 from npseq.ops.operation import OPERATIONS
 from npseq.testing import registry, report
 from npseq.testing.draw import Draw, Values
 
-# A new public name must go either into the registry or here.
-NO_DERIVATIVE = """
-    arange as_tensor empty empty_like eye from_numpy full full_like linspace ones ones_like tensor
-    zeros zeros_like new new_full new_ones new_tensor new_zeros one_hot
-    rand rand_like randint randn randn_like randperm multinomial
-    manual_seed get_rng_state set_rng_state save load is_grad_enabled finfo
-    all any allclose equal eq ne ge gt le lt isnan nonzero argmax argmin argsort
-    and or xor invert contains bool byte int long index len hash
-    dim nelement numel size is_contiguous is_floating_point is_tensor item numpy tolist
-    array array_wrap deepcopy getstate format repr reduce_ex init timeline_of
-    backward detach requires_grad retain_grad
-    BoolTensor ByteTensor DoubleTensor FloatTensor IntTensor LongTensor
-    Module ModuleDict ModuleList RNNBase RNNCellBase
-""".split()  # noqa: SIM905
-SPELLINGS = {
-    **dict.fromkeys(["float", "double", "type", "type_as", "cpu", "cuda"], "to"),
-    **{"truediv": "div", "mod": "remainder", "iter": "unbind", "pos": "clone"},
-}
-
-
-def public_names():
-    for space in (npseq, npseq.Tensor, nn, nn.functional, nn.utils.rnn, models):
-        for name, value in vars(space).items():
-            is_private = name.startswith("_") and not (space is npseq.Tensor and name[:2] == "__")
-            is_imported = (
-                space is nn.utils.rnn and getattr(value, "__module__", 0) != space.__name__
-            )
-            is_other_class = isinstance(value, type) and not issubclass(value, nn.Module)
-            if callable(value) and not (is_private or is_imported or is_other_class):
-                yield name
-
 
 def test_every_public_name_is_entered_or_has_no_derivative():
-    known = {*registry.names(), *NO_DERIVATIVE, *SPELLINGS}
-
-    def is_known(name):
-        plain = name.strip("_")
-        reflected_or_in_place = name[:3] in ("__r", "__i") and plain[1:] in known
-        return name in known or plain in known or reflected_or_in_place
-
-    assert [name for name in public_names() if not is_known(name)] == []
-    assert set(SPELLINGS.values()) <= set(registry.names())
+    assert [name for _, name in differentiable() if entry_of(name) not in registry.names()] == []
 
 
 def test_values_keep_clear_of_zero_and_of_each_other():

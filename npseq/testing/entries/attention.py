@@ -23,7 +23,7 @@ def _attention(draw: Draw, name: str) -> Case:
     batch, (L, S, dv), d = draw.shape(0, 2), draw.shape(3, 3), draw.size(False)
     q = draw.tensor((*batch, L, d))
     k, v = (draw.tensor((*draw.broadcasting_to(batch), S, width)) for width in (d, dv))
-    options: dict[str, Any] = {"dropout_p": draw.dropout(), "scale": draw.choice(None, 0.7)}
+    options: dict[str, object] = {"dropout_p": draw.dropout(), "scale": draw.choice(None, 0.7)}
     if name != "attention" and draw.rarely():
         return Case(getattr(F, name), q, k, v, is_causal=True, **options)
     mask = _mask(draw, (*draw.broadcasting_to(batch), draw.choice(L, 1), S))
@@ -117,7 +117,7 @@ def _positions(draw: Draw, name: str) -> Case:
 @register("SoftAttention", "LocalAttention", "HardAttention")
 def _over_an_encoder(draw: Draw, name: str) -> Case:
     batch, steps, source, Q, M = draw.shape(5, 5, empty=False)
-    score, options = draw.choice("additive", "general", "dot"), dict[str, Any]()
+    score, options = draw.choice("additive", "general", "dot"), dict[str, object]()
     M = Q if score == "dot" else M
     if name == "LocalAttention":
         options = {"window": draw.integer(1, 3), "position": draw.choice("monotonic", "predicted")}

@@ -1,7 +1,5 @@
 """Layers and losses, each as a function and as a module."""
 
-from typing import Any
-
 from npseq import Tensor, nn
 from npseq.nn import functional as F
 from npseq.testing.draw import Draw
@@ -32,8 +30,8 @@ def _embedding(draw: Draw, name: str) -> Case:
     ids, padding = draw.ids(draw.shape(), n), draw.choice(None, 0, n - 1)
     is_padding = (ids == (-1 if padding is None else padding)).unsqueeze(-1)
 
-    def look_up(ids: Tensor, table: Any) -> Tensor:
-        y = table(ids) if name == "Embedding" else F.embedding(ids, table, padding)
+    def look_up(ids: Tensor, table: nn.Embedding | Tensor) -> Tensor:
+        y = F.embedding(ids, table, padding) if isinstance(table, Tensor) else table(ids)
         return y.masked_fill(is_padding, 0)
 
     if name == "Embedding":
@@ -50,7 +48,7 @@ def _layer_norm(draw: Draw, name: str) -> Case:
     return Case(F.layer_norm, x, features, draw.maybe(features), draw.maybe(features), eps)
 
 
-def _windows(draw: Draw, name: str) -> tuple[Any, ...]:
+def _windows(draw: Draw, name: str) -> tuple[tuple[int, ...], ...]:
     """A kernel, a stride and a dilation, and an input size that they fit."""
     axes = range(int(name[-2]))
     kernel, stride, dilation = (tuple(draw.integer(1, top) for _ in axes) for top in (3, 3, 2))
@@ -88,7 +86,7 @@ def _max_pool(draw: Draw, name: str) -> Case:
     )
 
 
-def _loss(draw: Draw, name: str, x: Tensor, target: Tensor, **options: Any) -> Case:
+def _loss(draw: Draw, name: str, x: Tensor, target: Tensor, **options: object) -> Case:
     options["reduction"] = draw.choice("mean", "sum", "none")
     if name[0].isupper():
         return Case(getattr(nn, name)(**options), x, target)
@@ -99,7 +97,9 @@ def _loss(draw: Draw, name: str, x: Tensor, target: Tensor, **options: Any) -> C
 def _class_loss(draw: Draw, name: str) -> Case:
     classes, samples = draw.size(False), draw.shape()
     x = draw.tensor((*samples[:1], classes, *samples[1:]), -4, 4)
-    options: dict[str, Any] = {"weight": draw.constant((classes,), 0.2, 2) if draw.flag() else None}
+    options: dict[str, object] = {
+        "weight": draw.constant((classes,), 0.2, 2) if draw.flag() else None
+    }
     if name.lower().startswith("cross"):
         options["label_smoothing"] = draw.choice(0.0, 0.2)
         if draw.rarely():

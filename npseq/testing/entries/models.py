@@ -28,13 +28,13 @@ def _recurrent(draw: Draw) -> dict[str, Any]:
     }
 
 
-def _loss(draw: Draw, model: Any, *batch: Any, **options: Any) -> Case:
+def _loss(draw: Draw, model: Any, *batch: object, **options: object) -> Case:
     return Case(draw.module(model).loss, *batch, label_smoothing=draw.choice(0.0, 0.1), **options)
 
 
 @register("RNNClassifier", "TextRNN", "TextLSTM", "BiLSTM", "TextCNN")
 def _classifier(draw: Draw, name: str) -> Case:
-    options: dict[str, Any] = {"hidden_size": draw.integer(1, 3)}
+    options: dict[str, object] = {"hidden_size": draw.integer(1, 3)}
     if name == "TextCNN":
         heights = draw.choice((1,), (2, 3))
         options = {"embedding_size": 2, "heights": heights, "filters": 2, "dropout": draw.dropout()}
@@ -66,7 +66,7 @@ def _tagger(draw: Draw, name: str) -> Case:
     "TransformerEncoderDecoder", "TransformerLanguageModel",
 )  # fmt: skip
 def _generating(draw: Draw, name: str) -> Case:
-    options: dict[str, Any]
+    options: dict[str, object]
     if "Transformer" in name:
         options = {"width": 4, "heads": draw.choice(1, 2), "layers": 1, "feedforward_size": 3}
         options |= {"dropout": draw.dropout(), "norm_first": draw.flag()}

@@ -2,7 +2,6 @@
 
 import math
 import operator
-from typing import Any
 
 import npseq
 from npseq import Tensor, nn
@@ -37,7 +36,7 @@ def _axes(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1))
     axes = draw.permutation(x.ndim)
     some = axes[: draw.integer(1, x.ndim)]
-    arguments: dict[str, list[Any]] = {
+    arguments: dict[str, list[object]] = {
         "squeeze": [draw.axis(x.ndim)],
         "unsqueeze": [draw.axis(x.ndim + 1)],
         "transpose": [axes[0], draw.axis(x.ndim)],
@@ -87,13 +86,18 @@ def _cut(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1, empty=name != "unbind"))
     n = x.shape[axis := draw.axis(x.ndim)]
     start = draw.integer(0, n)
-    arguments: dict[str, list[Any]] = {
+    arguments: dict[str, list[object]] = {
         "split": [draw.choice(draw.integer(1, 3), [start, n - start]), axis],
         "chunk": [draw.integer(1, 3), axis],
         "unbind": [axis],
         "narrow": [axis, start, draw.integer(0, n - start)],
     }
     return some_results(draw, Case(spelling(draw, name), x, *arguments[name]))
+
+
+@register("iter")
+def _iterate(draw: Draw, name: str) -> Case:
+    return some_results(draw, Case(tuple, draw.tensor(draw.shape(1, empty=False))))
 
 
 @register("pad")
@@ -107,11 +111,11 @@ def _pad(draw: Draw, name: str) -> Case:
     return Case(F.pad, x, widths, value=draw.choice(None, 0.5))
 
 
-def _index(draw: Draw, shape: Shape) -> tuple[Any, ...]:
+def _index(draw: Draw, shape: Shape) -> tuple[object, ...]:
     """Integers, slices, new axes, an ellipsis, repeating index arrays, or a mask."""
     if shape and draw.rarely():
         return (draw.mask(shape[: draw.integer(1, len(shape))]),)
-    picks, parts = draw.shape(1, 2), list[Any]()
+    picks, parts = draw.shape(1, 2), list[object]()
     for n in shape[: len(shape) - draw.integer(0, len(shape))]:
         kind = draw.choice("slice", "integer", "array") if n else "slice"
         if kind == "slice":
@@ -136,7 +140,7 @@ def _set_item(draw: Draw, name: str) -> Case:
     def target(y: Tensor) -> Tensor:
         return y.transpose(0, -1) if through_a_view else y
 
-    def set_item(y: Tensor, index: Any, value: Any) -> None:
+    def set_item(y: Tensor, index: object, value: Tensor | float) -> None:
         target(y)[index] = value
 
     index = _index(draw, tuple(target(x).shape))

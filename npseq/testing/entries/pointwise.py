@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from npseq.testing.registry import Case, register
 OPERATORS = {"add": "add", "sub": "sub", "mul": "mul", "div": "truediv", "pow": "pow"}
 
 
-def spelling(draw: Draw, name: str) -> Callable[..., Any]:
+def spelling(draw: Draw, name: str) -> Callable[..., Tensor]:
     """The function, the method or the in-place method of this name."""
     found = [getattr(owner, name) for owner in (npseq, Tensor, F) if hasattr(owner, name)]
     if hasattr(Tensor, f"{name}_"):
@@ -23,10 +22,10 @@ def spelling(draw: Draw, name: str) -> Callable[..., Any]:
     return draw.choice(*found)
 
 
-def on_a_copy(method: Callable[..., Any], broadcast: bool = True) -> Callable[..., Tensor]:
+def on_a_copy(method: Callable[..., object], broadcast: bool = True) -> Callable[..., Tensor]:
     """An in-place method, as a statement on a copy of its first argument."""
 
-    def in_place(x: Tensor, *args: Any, **options: Any) -> Tensor:
+    def in_place(x: Tensor, *args: object, **options: object) -> Tensor:
         shapes = [arg.shape for arg in args if isinstance(arg, Tensor) and broadcast]
         y = x.expand(np.broadcast_shapes(x.shape, *shapes)).clone()
         method(y, *args, **options)
@@ -41,6 +40,11 @@ def on_a_copy(method: Callable[..., Any], broadcast: bool = True) -> Callable[..
 )
 def _unary(draw: Draw, name: str) -> Case:
     return Case(spelling(draw, name), draw.tensor(draw.shape()))
+
+
+@register("pos", "cpu")
+def _unchanged(draw: Draw, name: str) -> Case:
+    return Case(operator.pos if name == "pos" else Tensor.cpu, draw.tensor(draw.shape()))
 
 
 @register("log", "sqrt")
@@ -70,9 +74,12 @@ def _dropout(draw: Draw, name: str) -> Case:
     return Case(on_a_copy(F.dropout) if inplace else F.dropout, x, p, training, inplace)
 
 
-@register("to")
+@register("to", "type", "type_as")
 def _to(draw: Draw, name: str) -> Case:
-    return Case(lambda x: x.double().type_as(x).to(x.dtype, copy=True), draw.tensor(draw.shape()))
+    def there_and_back(x: Tensor) -> Tensor:
+        return x.double().type_as(x).type(x.dtype).to(x.dtype, copy=True)
+
+    return Case(there_and_back, draw.tensor(draw.shape()))
 
 
 @register(*OPERATORS)
