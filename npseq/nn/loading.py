@@ -25,6 +25,8 @@ def load_state(
 ) -> IncompatibleKeys:
     if not isinstance(state, Mapping):
         raise TypeError(f"{owner}.load_state_dict: expected a dict, got {type(state).__name__}")
+    aliases = getattr(state, "aliases", {})  # other names of tied weights, that a file noted
+    state = {k: state[v] for k, v in aliases.items() if k in targets and v in state} | dict(state)
     keys = IncompatibleKeys(
         [key for key in targets if key not in state], [key for key in state if key not in targets]
     )

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from npseq.tensors import Tensor
 from npseq.utils.structure import MAX_DEPTH, flatten, unflatten
 
 FORMAT_VERSION = 1
@@ -60,7 +61,7 @@ def save(
         "npseq.structure": text,
         "npseq.crc32": _checksum(text, arrays),
     }
-    content = safetensors.numpy.save(arrays, metadata)
+    content = _with_metadata(safetensors.numpy.save(arrays), metadata)
     if isinstance(f, (str, os.PathLike)):
         _write_atomically(os.fspath(f), content)
     else:
@@ -91,6 +92,15 @@ def load(
         return _state_dict(metadata, arrays)
     except _Unreadable as problem:
         raise ValueError(f"load: {getattr(f, 'name', 'the file')} {problem}") from None
+
+
+def _with_metadata(content: bytes, metadata: dict[str, str]) -> bytes:
+    """Add the metadata here, since safetensors writes its keys in another order each time."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    entries = {"__metadata__": metadata} | json.loads(content[8:end])
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)  # so that the arrays are aligned
+    return b"".join([len(header).to_bytes(8, "little"), header, memoryview(content)[end:]])
 
 
 def _check_file(name: str, f: Any, method: str) -> None:
@@ -164,14 +174,27 @@ def _state_dict(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Any:
     """The tensors in a file from another program, with half precision widened to float32."""
     arrays = {k: a.astype(np.float32) if a.dtype == np.float16 else a for k, a in arrays.items()}
     sources = {name: name for name in arrays}
-    for name, kept in metadata.items():  # save_model keeps one name of a tied weight, and this note
-        if kept in arrays and name != "format":
-            sources.setdefault(name, kept)
+    # `save_model` keeps one name of a tied weight, and notes "other name": "kept name" among the
+    # user's own metadata. A note is surely of that kind only if the two names end alike.
+    notes = {k: v for k, v in sorted(metadata.items()) if v in arrays and k not in arrays}
+    sources |= {k: v for k, v in notes.items() if _last_part(k) == _last_part(v)}
     pairs = [[name, {"tensor": source}] for name, source in sources.items()]
     try:
-        return unflatten({"dict": pairs}, arrays)
+        weights = _Weights(unflatten({"dict": pairs}, arrays))
     except TypeError as error:
         raise _Unreadable(f"holds a tensor that npseq cannot represent: {error}") from error
+    weights.aliases = notes
+    return weights
+
+
+class _Weights(dict[str, Tensor]):
+    """`load_state_dict` fills a missing key from `aliases`, if the file noted one for it."""
+
+    aliases: dict[str, str]
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
 def _checksum(structure: str, arrays: dict[str, np.ndarray]) -> str:

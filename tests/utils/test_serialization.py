@@ -195,3 +195,22 @@ def test_bad_files(kind, tmp_path):
     (tmp_path / "bad.pt").write_bytes(content)
     with pytest.raises(ValueError, match=f"bad.pt.*{message}"):
         npseq.load(tmp_path / "bad.pt")
+
+
+def test_two_saves_give_the_same_bytes():
+    assert len({saved(everything()) for _ in range(10)}) == 1
+
+
+def test_foreign_metadata_makes_no_key():
+    arrays = {"weight": np.ones((1, 1), np.float32), "bias": np.ones(1, np.float32)}
+    notes = {"best": "weight", "modelspec.title": "bias", "bias": "weight"}
+    loaded = load_bytes(safetensors.numpy.save(arrays, notes))
+    assert sorted(loaded) == ["bias", "weight"]
+    nn.Linear(1, 1).load_state_dict(loaded)
+
+
+def test_a_tie_between_unlike_names_is_filled_when_a_model_asks():
+    model = nn.Module()
+    model.a = model.b = nn.Parameter(npseq.zeros(1))
+    model.load_state_dict(load_bytes(safetensors.numpy.save({"a": np.ones(1, "f")}, {"b": "a"})))
+    assert model.b.item() == 1
