@@ -1,5 +1,7 @@
 """What PyTorch programs ask about the GPU. npseq has none."""
 
+__all__ = ["device_count", "is_available", "manual_seed", "manual_seed_all"]
+
 
 def is_available() -> bool:
     return False

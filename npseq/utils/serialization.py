@@ -32,9 +32,9 @@ _DAMAGED = "is damaged or cut short; copy or save it again"
 
 
 def save(
-    obj: Any,
+    obj: object,
     f: File,
-    pickle_module: Any = None,
+    pickle_module: object = None,
     pickle_protocol: int = 2,
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
@@ -70,8 +70,8 @@ def save(
 
 def load(
     f: File,
-    map_location: Any = None,
-    pickle_module: Any = None,
+    map_location: object = None,
+    pickle_module: object = None,
     *,
     weights_only: bool | None = None,
     mmap: bool | None = None,
@@ -103,7 +103,7 @@ def _with_metadata(content: bytes, metadata: dict[str, str]) -> bytes:
     return b"".join([len(header).to_bytes(8, "little"), header, memoryview(content)[end:]])
 
 
-def _check_file(name: str, f: Any, method: str) -> None:
+def _check_file(name: str, f: object, method: str) -> None:
     if isinstance(f, io.TextIOBase) or not (
         isinstance(f, (str, os.PathLike)) or hasattr(f, method)
     ):
@@ -151,7 +151,7 @@ def _array(name: str, dtype: str, shape: list[int], data: bytearray) -> np.ndarr
     return array.reshape(shape)
 
 
-def _restore(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Any:
+def _restore(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> object:
     """The object in a file that `save` wrote."""
     try:
         version = int(metadata["npseq.version"])
@@ -170,7 +170,7 @@ def _restore(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Any:
         raise _Unreadable(_DAMAGED) from error
 
 
-def _state_dict(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> Any:
+def _state_dict(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
     """The tensors in a file from another program, with half precision widened to float32."""
     arrays = {k: a.astype(np.float32) if a.dtype == np.float16 else a for k, a in arrays.items()}
     sources = {name: name for name in arrays}

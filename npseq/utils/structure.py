@@ -22,7 +22,7 @@ _PLAIN = (type(None), bool, int, float, str)
 _MAPPINGS = {"dict": dict, "ordered_dict": OrderedDict}
 
 
-def flatten(obj: Any) -> tuple[Any, dict[str, np.ndarray]]:
+def flatten(obj: object) -> tuple[object, dict[str, np.ndarray]]:
     """The JSON structure of `obj`, and the C-contiguous arrays that it names."""
     arrays: dict[str, np.ndarray] = {}
     first_names: dict[tuple, str] = {}
@@ -35,7 +35,7 @@ def flatten(obj: Any) -> tuple[Any, dict[str, np.ndarray]]:
         arrays[name] = np.asarray(array, order="C")
         return name
 
-    def encode(value: Any, path: tuple) -> Any:
+    def encode(value: object, path: tuple) -> object:
         if isinstance(value, Tensor):
             # A tied weight is stored under each of its names, for readers that know nothing of
             # the structure. The structure gives the first name every time, which keeps the tie.
@@ -63,7 +63,7 @@ def flatten(obj: Any) -> tuple[Any, dict[str, np.ndarray]]:
     return encode(obj, ()), arrays
 
 
-def unflatten(structure: Any, arrays: dict[str, np.ndarray]) -> Any:
+def unflatten(structure: object, arrays: dict[str, np.ndarray]) -> Any:
     """The inverse of `flatten`. Nesting past `MAX_DEPTH` raises RecursionError."""
     tensors: dict[tuple[str, str], Tensor] = {}
 
@@ -77,10 +77,10 @@ def unflatten(structure: Any, arrays: dict[str, np.ndarray]) -> Any:
             tensors[kind, name] = made
         return tensors[kind, name]
 
-    def decode(node: Any, depth: int) -> Any:
+    def decode(node: Any, depth: int) -> object:
         if isinstance(node, _PLAIN):
             return node
-        tagged: dict[str, Any] = {"list": node} if isinstance(node, list) else node
+        tagged: dict = {"list": node} if isinstance(node, list) else node
         ((kind, content),) = tagged.items()
         if kind in ("array", "scalar"):
             return arrays[content] if kind == "array" else arrays[content][()]
@@ -102,7 +102,7 @@ def _tensor_kind(tensor: Tensor) -> str:
     return "tensor_with_grad" if tensor.requires_grad else "tensor"
 
 
-def _cannot_save(value: Any, path: tuple) -> str:
+def _cannot_save(value: object, path: tuple) -> str:
     where = " at " + "".join(f"[{key!r}]" for key in path) if path else ""
     if hasattr(value, "state_dict"):
         mend = "save its .state_dict(); later build it again and call .load_state_dict(load(path))"
