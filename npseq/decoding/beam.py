@@ -1,7 +1,7 @@
 """Beam search."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class _Search:
 
 def beam_search(
     model: Generator,
-    given: Any,
+    given: object,
     *,
     width: int = 4,
     n_best: int = 1,

@@ -65,17 +65,18 @@ def select(state: Any, rows: Tensor) -> Any:
 
 
 @contextmanager
-def evaluating(model: Any) -> Iterator[None]:
+def evaluating(model: object) -> Iterator[None]:
     """No dropout and no graph inside the block; afterwards the model is as it was."""
-    training = [m for m in model.modules() if m.training] if isinstance(model, nn.Module) else []
+    root = model if isinstance(model, nn.Module) else nn.Module()
+    modes = [(module, module.training) for module in root.modules(remove_duplicate=False)]
     try:
-        for module in training:
-            module.training = False
+        root.eval()
         with no_grad():
             yield
     finally:
-        for module in training:
-            module.training = True
+        for module, mode in modes:  # parents first, since `train` also sets their children
+            if module.training != mode:
+                module.train(mode)
 
 
 def length_limits(max_length: int | Sequence[int] | Tensor, batch: int) -> Array:
@@ -88,7 +89,7 @@ def length_limits(max_length: int | Sequence[int] | Tensor, batch: int) -> Array
     return np.broadcast_to(limits, batch)
 
 
-def allowed_log_probabilities(model: Any, step: Step, banned: Sequence[int]) -> Array:
+def allowed_log_probabilities(model: Generator, step: Step, banned: Sequence[int]) -> Array:
     """log p of each next token, with −∞ for those that must not be chosen."""
     log_p, ids = step.logits.log_softmax(1).numpy(), [*getattr(model, "never", ()), *banned]
     if not all(0 <= i < log_p.shape[1] for i in ids):

@@ -1,7 +1,6 @@
 """Decoders that commit to one token at each step: the likeliest, or a random one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from npseq.text import EOS
 
 def greedy(
     model: Generator,
-    given: Any,
+    given: object,
     *,
     max_length: int | Sequence[int] = 100,
     eos: int | None = EOS,
@@ -37,7 +36,7 @@ def greedy(
 
 def sample(
     model: Generator,
-    given: Any,
+    given: object,
     *,
     max_length: int | Sequence[int] = 100,
     temperature: float = 1.0,
@@ -89,7 +88,7 @@ def next_token_probabilities(
 
 def _decode(
     model: Generator,
-    given: Any,
+    given: object,
     choose: Callable[[Array], Array],
     max_length: int | Sequence[int],
     eos: int | None,

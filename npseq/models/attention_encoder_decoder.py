@@ -1,22 +1,22 @@
 """The recurrent encoder-decoder with attention."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step
 from npseq.errors import InputError
-from npseq.models.cells import CellChoice, layer_class
-from npseq.models.encoder_decoder import Encoder
-from npseq.models.padding import lengths_of, run_packed
-from npseq.models.token_model import (
-    TokenModel,
-    activations,
+from npseq.models.cells import (
+    CellChoice,
+    State,
     batch_first,
     initial_state,
-    shifted,
-    token_count,
+    recurrent,
+    top_activations,
 )
+from npseq.models.encoder_decoder import Encoder
+from npseq.models.padding import lengths_of, run_packed
+from npseq.models.token_model import TokenModel, shifted
 from npseq.nn.rnn_attention import Attended
 from npseq.text import PAD, SOS
 
@@ -70,15 +70,14 @@ class AttentionEncoderDecoder(TokenModel):
         if attention == "local":
             self.attention = nn.LocalAttention(H, H, score, window=window, position=position)
         else:
-            self.attention = (nn.HardAttention if attention == "hard" else nn.SoftAttention)(
-                H, H, score
-            )
+            kind = nn.HardAttention if attention == "hard" else nn.SoftAttention
+            self.attention = kind(H, H, score)
         inputs = E + H if attend == "before" else E
-        self.decoder = layer_class(cell)(inputs, H, layers, batch_first=True, dropout=dropout)
+        self.decoder = recurrent(cell, inputs, H, layers, dropout)
         self.combine = nn.Linear(2 * H, E if tie_weights else H)
         self._add_output(self.combine.out_features, tie_weights)
 
-    def _encode(self, source: Tensor) -> tuple[_Source, Any]:
+    def _encode(self, source: Tensor) -> tuple[_Source, State]:
         memory, lengths, c = self.encoder(source)
         return _Source(memory, lengths, self.attention.keys(memory)), initial_state(self.decoder, c)
 
@@ -86,13 +85,13 @@ class AttentionEncoderDecoder(TokenModel):
         return self.attention(s, source.memory, source.lengths, keys=source.keys, start=t)
 
     def _advance(
-        self, y: Tensor, state: Any, source: _Source, t: int
-    ) -> tuple[Tensor, Attended, Any]:
+        self, y: Tensor, state: State, source: _Source, t: int
+    ) -> tuple[Tensor, Attended, State]:
         """One step, from the embedded token y (batch, 1, embedding_size)."""
         if self.attend == "after":
             s, state = self.decoder(y, state)
             return s, self._look(s, source, t), state
-        seen = self._look(activations(state)[-1].unsqueeze(1), source, t)
+        seen = self._look(top_activations(self.decoder, state).unsqueeze(1), source, t)
         s, state = self.decoder(npseq.cat([y, seen.context], 2), state)
         return s, seen, state
 
@@ -132,13 +131,13 @@ class AttentionEncoderDecoder(TokenModel):
             if self.attend == "before":  # a draw is fed back, so it affects all later tokens too
                 cost, tokens = (x.flip(1).cumsum(1).flip(1) for x in (cost, tokens))
             total = total + self.attention.estimator(seen.log_probability, cost, tokens)
-        return total / token_count(target)
+        return total / int((target != PAD).sum())
 
     def start(self, source: Tensor) -> Step:
         encoded, state = self._encode(source)
         return self.step(npseq.full((len(source),), SOS), (batch_first(state), encoded, 0))
 
-    def step(self, tokens: Tensor, state: Any) -> Step:
+    def step(self, tokens: Tensor, state: tuple[State, _Source, int]) -> Step:
         hidden, source, t = state
         y = self.embedding(tokens.unsqueeze(1))
         s, seen, hidden = self._advance(y, batch_first(hidden), source, t)

@@ -1,14 +1,19 @@
 """The recurrent encoder-decoder, which passes the source on as one vector."""
 
-from typing import Any
-
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step
 from npseq.errors import InputError
-from npseq.models.cells import CellChoice, layer_class
+from npseq.models.cells import (
+    CellChoice,
+    State,
+    batch_first,
+    initial_state,
+    recurrent,
+    top_activations,
+)
 from npseq.models.padding import lengths_of, run_packed
-from npseq.models.token_model import TokenModel, activations, batch_first, initial_state, shifted
+from npseq.models.token_model import TokenModel, shifted
 from npseq.text import SOS
 
 
@@ -38,17 +43,10 @@ class Encoder(nn.Module):
             raise InputError(f"Encoder: context is 'last', 'transform' or 'all', got {context!r}")
         if bidirectional and hidden_size % 2:
             raise InputError(f"Encoder: two directions need an even hidden_size, got {hidden_size}")
-        self.context, self.directions = context, 2 if bidirectional else 1
+        self.context, units = context, hidden_size // 2 if bidirectional else hidden_size
         self.embedding = nn.Embedding(vocabulary_size, embedding_size)
         self.dropout = nn.Dropout(dropout)
-        self.rnn = layer_class(cell)(
-            embedding_size,
-            hidden_size // self.directions,
-            layers,
-            batch_first=True,
-            dropout=dropout,
-            bidirectional=bidirectional,
-        )
+        self.rnn = recurrent(cell, embedding_size, units, layers, dropout, bidirectional)
         self.transform = None if context == "last" else nn.Linear(hidden_size, hidden_size)
 
     def forward(self, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -57,8 +55,8 @@ class Encoder(nn.Module):
         h, final = run_packed(self.rnn, self.dropout(self.embedding(source)), lengths)
         if self.context == "all":
             c = h.sum(1) / lengths.unsqueeze(1)  # padded steps are zeros
-        else:  # the batch goes first before the directions are joined, or samples would mix
-            c = activations(final)[-self.directions :].transpose(0, 1).flatten(1)
+        else:
+            c = top_activations(self.rnn, final)
         return h, lengths, c if self.transform is None else self.transform(c).tanh()
 
 
@@ -87,10 +85,10 @@ class EncoderDecoder(TokenModel):
         self.encoder = Encoder(source_size, *sizes, cell, layers, bidirectional, dropout, context)
         self.embedding = nn.Embedding(target_size, embedding_size)
         self.dropout = nn.Dropout(dropout)
-        self.decoder = layer_class(cell)(*sizes, layers, batch_first=True, dropout=dropout)
+        self.decoder = recurrent(cell, *sizes, layers, dropout)
         self._add_output(hidden_size, tie_weights)
 
-    def _first_state(self, source: Tensor) -> Any:
+    def _first_state(self, source: Tensor) -> State:
         return initial_state(self.decoder, self.encoder(source)[2])
 
     def features(self, source: Tensor, target: Tensor) -> Tensor:
@@ -104,6 +102,6 @@ class EncoderDecoder(TokenModel):
     def start(self, source: Tensor) -> Step:
         return self.step(npseq.full((len(source),), SOS), batch_first(self._first_state(source)))
 
-    def step(self, tokens: Tensor, state: Any) -> Step:
+    def step(self, tokens: Tensor, state: State) -> Step:
         s, state = self.decoder(self.embedding(tokens.unsqueeze(1)), batch_first(state))
         return Step(self.output(self.resize(s.squeeze(1))), batch_first(state))

@@ -1,14 +1,11 @@
 """One to many: polyphonic music from a style."""
 
-from typing import Any
-
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step, evaluating
 from npseq.errors import InputError
-from npseq.models.cells import CellChoice, layer_class
-from npseq.models.padding import run_packed
-from npseq.models.token_model import batch_first, initial_state
+from npseq.models.cells import CellChoice, State, batch_first, initial_state, recurrent
+from npseq.models.padding import checked_lengths, is_real, run_packed
 from npseq.nn import functional as F
 
 
@@ -33,15 +30,13 @@ class MusicGenerator(nn.Module):
         self.keys = keys
         self.embedding = nn.Embedding(styles, hidden_size)
         self.input_dropout, self.dropout = nn.Dropout(input_dropout), nn.Dropout(dropout)
-        self.rnn = layer_class(cell)(keys, hidden_size, layers, batch_first=True, dropout=dropout)
+        self.rnn = recurrent(cell, keys, hidden_size, layers, dropout)
         self.output = nn.Linear(hidden_size, keys)
         nn.init.constant_(self.output.bias, -3)  # most keys are silent
 
-    def _first_state(self, style: Tensor) -> Any:
+    def _first_state(self, style: Tensor) -> State:
         if style.ndim != 1:
-            raise InputError(
-                f"MusicGenerator: expected style ids (batch,), got {tuple(style.shape)}"
-            )
+            raise InputError(f"MusicGenerator: expected style ids (batch,), got {style.shape}")
         return initial_state(self.rnn, self.embedding(style).tanh())
 
     def forward(self, style: Tensor, roll: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -52,13 +47,14 @@ class MusicGenerator(nn.Module):
                 f"each style id, got {tuple(roll.shape)}"
             )
         before = self.input_dropout(F.pad(roll.type_as(self.output.weight), (0, 0, 1, -1)))
-        a, _ = run_packed(self.rnn, before, _lengths(roll, lengths), self._first_state(style))
+        lengths = checked_lengths(roll, lengths)
+        a, _ = run_packed(self.rnn, before, lengths, self._first_state(style))
         return self.output(self.dropout(a))
 
     def loss(self, style: Tensor, roll: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Nats per chord: binary cross-entropy, summed over the keys."""
         logits = self(style, roll, lengths)
-        real = npseq.arange(roll.shape[1]) < _lengths(roll, lengths).unsqueeze(1)
+        real = is_real(checked_lengths(roll, lengths), roll.shape[1])
         logits, chords = logits[real], roll[real].type_as(logits)
         if not 0 <= chords.min() <= chords.max() <= 1:
             raise InputError(
@@ -71,7 +67,7 @@ class MusicGenerator(nn.Module):
         silence = self.output.weight.new_zeros(len(style), self.keys)
         return self.step(silence, batch_first(self._first_state(style)))
 
-    def step(self, chords: Tensor, state: Any) -> Step:
+    def step(self, chords: Tensor, state: State) -> Step:
         a, state = self.rnn(chords.unsqueeze(1), batch_first(state))
         return Step(self.output(a.squeeze(1)), batch_first(state))
 
@@ -88,9 +84,3 @@ class MusicGenerator(nn.Module):
                 chords.append((npseq.rand_like(p) < p).type_as(p))
                 step = self.step(chords[-1], step.state)
         return npseq.stack(chords, 1)
-
-
-def _lengths(roll: Tensor, lengths: Tensor | None) -> Tensor:
-    return (
-        npseq.full(roll.shape[:1], roll.shape[1]) if lengths is None else npseq.as_tensor(lengths)
-    )

@@ -5,9 +5,9 @@ from typing import Any
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step
-from npseq.models.cells import CellChoice, layer_class
+from npseq.models.cells import CellChoice, State, batch_first, recurrent
 from npseq.models.padding import lengths_of, run_packed
-from npseq.models.token_model import TokenModel, batch_first, prompted, shifted
+from npseq.models.token_model import TokenModel, prompted, shifted
 from npseq.text import SOS
 
 
@@ -30,9 +30,7 @@ class RecurrentLanguageModel(TokenModel):
     ) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary_size, embedding_size)
-        self.rnn = layer_class(cell)(
-            embedding_size, hidden_size, layers, batch_first=True, dropout=dropout
-        )
+        self.rnn = recurrent(cell, embedding_size, hidden_size, layers, dropout)
         self.dropout = nn.Dropout(dropout)
         self._add_output(hidden_size, tie_weights)
 
@@ -43,7 +41,7 @@ class RecurrentLanguageModel(TokenModel):
     def _top(self, a: Tensor) -> Tensor:
         return self.resize(self.dropout(a))
 
-    def forward(self, ids: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+    def forward(self, ids: Tensor, state: State | None = None) -> tuple[Tensor, Any]:
         """The logits of the token after each of ids (batch, time), and the state to go on from.
 
         That is the state after each row's last real token. Detach it between the chunks of a long
@@ -62,6 +60,6 @@ class RecurrentLanguageModel(TokenModel):
         last = a[npseq.arange(len(ids)), lengths - 1]
         return Step(self.output(self._top(last)), batch_first(state))
 
-    def step(self, tokens: Tensor, state: Any) -> Step:
+    def step(self, tokens: Tensor, state: State) -> Step:
         a, state = self.rnn(self._embed(tokens.unsqueeze(1)), batch_first(state))
         return Step(self.output(self._top(a.squeeze(1))), batch_first(state))

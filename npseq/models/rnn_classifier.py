@@ -2,11 +2,11 @@
 
 import math
 
-from npseq import Tensor, cat, nn
+from npseq import Tensor, nn
 from npseq.errors import InputError
-from npseq.models.cells import CellChoice, layer_class
-from npseq.models.classifier import Classifier, checked_lengths, is_real
-from npseq.models.padding import run_packed
+from npseq.models.cells import CellChoice, recurrent, top_activations
+from npseq.models.classifier import Classifier
+from npseq.models.padding import is_real, lengths_of, run_packed
 from npseq.nn import functional as F
 
 
@@ -36,23 +36,20 @@ class RNNClassifier(Classifier):
             raise InputError(f"RNNClassifier: pooling must be last, max or mean, got {pooling!r}")
         self.vocabulary_size, self.pooling = vocabulary_size, pooling
         self.embedding = nn.Embedding(vocabulary_size, embedding_size) if embedding_size else None
-        sizes = embedding_size or vocabulary_size, hidden_size, layers
-        self.rnn = layer_class(cell)(
-            *sizes, batch_first=True, dropout=dropout, bidirectional=bidirectional
-        )
+        width = embedding_size or vocabulary_size
+        self.rnn = recurrent(cell, width, hidden_size, layers, dropout, bidirectional)
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear((1 + bidirectional) * hidden_size, num_classes)
 
     def forward(self, ids: Tensor, lengths: Tensor | None = None) -> Tensor:
-        lengths = checked_lengths(self, ids, lengths)
+        lengths = lengths_of(ids, lengths)
         if self.embedding is None:
             x = F.one_hot(ids, self.vocabulary_size).type_as(self.output.weight)
         else:
             x = self.dropout(self.embedding(ids))
         outputs, state = run_packed(self.rnn, x, lengths)
         if self.pooling == "last":
-            h = state if isinstance(state, Tensor) else state[0]  # an LSTM's state is (h, c)
-            summary = cat([h[-2], h[-1]], 1) if self.rnn.bidirectional else h[-1]
+            summary = top_activations(self.rnn, state)
         elif self.pooling == "mean":
             summary = outputs.sum(1) / lengths.unsqueeze(1)  # the outputs are 0 at padding
         else:

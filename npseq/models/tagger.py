@@ -5,9 +5,8 @@ from itertools import pairwise
 
 from npseq import Tensor, cat, nn
 from npseq.errors import InputError
-from npseq.models.cells import CellChoice, layer_class
-from npseq.models.classifier import checked_lengths, is_real
-from npseq.models.padding import lengths_of, run_packed
+from npseq.models.cells import CellChoice, recurrent
+from npseq.models.padding import is_real, lengths_of, run_packed
 from npseq.models.text_cnn import PooledConvolutions
 from npseq.nn import functional as F
 
@@ -44,14 +43,7 @@ class Tagger(nn.Module):
             self.character_embedding = nn.Embedding(num_characters, character_size)
             self.spelling = PooledConvolutions(character_size, character_heights, character_filters)
             width += self.spelling.size
-        self.rnn = layer_class(cell)(
-            width,
-            hidden_size,
-            layers,
-            batch_first=True,
-            dropout=dropout,
-            bidirectional=bidirectional,
-        )
+        self.rnn = recurrent(cell, width, hidden_size, layers, dropout, bidirectional)
         self.dropout = nn.Dropout(dropout)
         sizes = [(1 + bidirectional) * hidden_size, *head_sizes]
         self.head = nn.ModuleList([nn.Linear(*pair) for pair in pairwise(sizes)])
@@ -60,7 +52,7 @@ class Tagger(nn.Module):
     def forward(
         self, ids: Tensor, lengths: Tensor | None = None, *, characters: Tensor | None = None
     ) -> Tensor:
-        lengths, x = checked_lengths(self, ids, lengths), self.embedding(ids)
+        lengths, x = lengths_of(ids, lengths), self.embedding(ids)
         if (characters is not None) != self.reads_characters:
             raise InputError("Tagger: pass `characters` if, and only if, it has num_characters")
         if characters is not None:
@@ -77,7 +69,9 @@ class Tagger(nn.Module):
                 f"third axis for the letters, got {tuple(characters.shape)}"
             )
         words = characters[real]
-        features = self.spelling(self.character_embedding(words), lengths_of(words))
+        features = self.spelling(
+            self.character_embedding(words), lengths_of(words, allow_empty=True)
+        )
         padded = features.new_zeros(*real.shape, self.spelling.size)
         padded[real] = features
         return padded
@@ -92,7 +86,7 @@ class Tagger(nn.Module):
         label_smoothing: float = 0.0,
     ) -> Tensor:
         """The mean cross-entropy over the real tokens. `tags` has the shape of `ids`."""
-        lengths = checked_lengths(self, ids, lengths)
+        lengths = lengths_of(ids, lengths)
         if tags.shape != ids.shape:
             raise InputError(
                 f"Tagger: expected a tag for each id, {tuple(ids.shape)}, got {tuple(tags.shape)}"

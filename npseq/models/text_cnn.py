@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from npseq import Tensor, arange, cat, nn
 from npseq.errors import InputError
-from npseq.models.classifier import Classifier, checked_lengths
+from npseq.models.classifier import Classifier
+from npseq.models.padding import lengths_of
 from npseq.nn import functional as F
 
 
@@ -62,5 +63,5 @@ class TextCNN(Classifier):
         self.output = nn.Linear(self.convolutions.size, num_classes)
 
     def forward(self, ids: Tensor, lengths: Tensor | None = None) -> Tensor:
-        lengths = checked_lengths(self, ids, lengths)
+        lengths = lengths_of(ids, lengths)
         return self.output(self.dropout(self.convolutions(self.embedding(ids), lengths)))

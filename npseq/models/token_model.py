@@ -1,12 +1,11 @@
 """What the models that write tokens have in common: the output layer, and the loss on it."""
 
 from collections.abc import Callable
-from typing import Any
 
 import npseq
 from npseq import Tensor, nn
 from npseq.errors import InputError
-from npseq.models.padding import lengths_of, refuse_empty
+from npseq.models.padding import lengths_of
 from npseq.nn import functional as F
 from npseq.text import PAD, SOS
 
@@ -30,7 +29,8 @@ class TokenModel(nn.Module):
         self.resize = nn.Identity() if size == width else nn.Linear(width, size)
         self.output = nn.Linear(size, self.embedding.num_embeddings)
         if tie_weights:
-            self.output.weight = nn.init.normal_(self.embedding.weight, std=size**-0.5)  # type: ignore[assignment]
+            self.output.weight = self.embedding.weight
+            nn.init.normal_(self.output.weight, std=size**-0.5)
 
     def token_losses(
         self, features: Tensor, target: Tensor, label_smoothing: float = 0.0
@@ -47,19 +47,15 @@ class TokenModel(nn.Module):
     def loss(self, *batch: Tensor, label_smoothing: float = 0.0) -> Tensor:
         """The mean loss per token of (source, target), or of a language model's (target,)."""
         losses = self.token_losses(self.features(*batch), batch[-1], label_smoothing)
-        return losses.sum() / token_count(batch[-1])
+        return losses.sum() / int((batch[-1] != PAD).sum())
 
     def log_probability(self, *batch: Tensor) -> Tensor:
         """log P(target) = Σₜ log P(yₜ | y₁ … yₜ₋₁, source),  for each row."""
         return -self.token_losses(self.features(*batch), batch[-1]).sum(1)
 
 
-def token_count(target: Tensor) -> int:
-    return int((target != PAD).sum())
-
-
 def after_sos(ids: Tensor) -> Tensor:
-    if lengths_of(ids).any() and (ids[:, 0] == SOS).any():
+    if lengths_of(ids, allow_empty=True).any() and (ids[:, 0] == SOS).any():
         raise InputError(
             f"a target or prompt begins with SOS ({SOS}), which the model adds itself. Leave it out"
         )
@@ -68,7 +64,7 @@ def after_sos(ids: Tensor) -> Tensor:
 
 def shifted(target: Tensor, source: Tensor | None = None) -> Tensor:
     """The inputs in training: at each step, the true token of the step before."""
-    refuse_empty(lengths_of(target))
+    lengths_of(target)  # refuses an empty one
     if source is not None and len(source) != len(target):
         raise InputError(f"expected a target for each of {len(source)} sources, got {len(target)}")
     return after_sos(target)[:, :-1]
@@ -78,19 +74,3 @@ def prompted(prompt: Tensor | int) -> tuple[Tensor, Tensor]:
     """SOS and the prompts, with their lengths. A number stands for that many empty prompts."""
     ids = after_sos(npseq.zeros(prompt, 0) if isinstance(prompt, int) else prompt)
     return ids, lengths_of(ids)
-
-
-def batch_first(state: Any) -> Any:
-    """Swap a recurrent state between (layers, batch, hidden) and the decoders' batch-first form."""
-    return tuple(map(batch_first, state)) if isinstance(state, tuple) else state.transpose(0, 1)
-
-
-def initial_state(rnn: nn.RNNBase, vector: Tensor) -> Any:
-    """A state that starts every layer, and an LSTM's memory too, at this (batch, hidden) vector."""
-    state, count = vector.expand(rnn.num_layers, -1, -1), len(rnn.cell.states)
-    return state if count == 1 else (state,) * count
-
-
-def activations(state: Any) -> Tensor:
-    """The hidden state, without an LSTM's memory."""
-    return state[0] if isinstance(state, tuple) else state

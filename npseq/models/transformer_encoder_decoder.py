@@ -1,13 +1,15 @@
 """The encoder-decoder Transformer, from ids to logits."""
 
-from typing import Any
+from copy import copy
 
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step
-from npseq.models.padding import lengths_of, refuse_empty
+from npseq.models.padding import lengths_of
 from npseq.models.token_model import TokenModel, shifted
 from npseq.text import PAD, SOS
+
+Cache = nn.KeyValueCache | None
 
 
 class TransformerEncoderDecoder(TokenModel):
@@ -45,15 +47,13 @@ class TransformerEncoderDecoder(TokenModel):
         self._add_output(width, tie_weights)
 
     def _encode(self, source: Tensor) -> tuple[Tensor, Tensor]:
-        refuse_empty(lengths_of(source))
+        lengths_of(source)  # refuses what is not a padded batch
         x, padding = self.positions(self.source_embedding(source) * self.scale), source == PAD
         return self.transformer.encoder(x, src_key_padding_mask=padding), padding
 
-    def _decode(self, ids: Tensor, memory: Tensor, padding: Tensor, cache: Any = None) -> Tensor:
+    def _decode(self, ids: Tensor, memory: Tensor, padding: Tensor, cache: Cache = None) -> Tensor:
         # The target's padding comes last, so the causal mask already hides it.
-        x = self.positions(
-            self.embedding(ids) * self.scale, start=0 if cache is None else cache.length
-        )
+        x = self.positions(self.embedding(ids) * self.scale, 0 if cache is None else cache.length)
         return self.transformer.decoder(
             x, memory, memory_key_padding_mask=padding, tgt_is_causal=True, cache=cache
         )
@@ -71,9 +71,9 @@ class TransformerEncoderDecoder(TokenModel):
         state = source[:, :0].long(), memory, padding, cache
         return self.step(npseq.full((len(source),), SOS), state)
 
-    def step(self, tokens: Tensor, state: Any) -> Step:
+    def step(self, tokens: Tensor, state: tuple[Tensor, Tensor, Tensor, Cache]) -> Step:
         history, memory, padding, cache = state
-        ids = tokens.unsqueeze(1)
+        ids, cache = tokens.unsqueeze(1), copy(cache)  # the given state stays as it is
         if cache is None:
             ids = npseq.cat([history, ids], 1)
         cross, queries = self.transformer.decoder.layers[-1].multihead_attn, []

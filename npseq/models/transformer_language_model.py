@@ -1,12 +1,12 @@
 """A decoder-only Transformer language model."""
 
-from typing import Any
+from copy import copy
 
 import npseq
 from npseq import Tensor, nn
 from npseq.decoding import Step
 from npseq.errors import InputError
-from npseq.models.padding import lengths_of, refuse_empty
+from npseq.models.padding import lengths_of
 from npseq.models.token_model import TokenModel, prompted, shifted
 from npseq.text import PAD
 
@@ -52,14 +52,14 @@ class TransformerLanguageModel(TokenModel):
                 nn.init.xavier_uniform_(weight)
         self._add_output(width, tie_weights)
 
-    def _read(self, ids: Tensor, cache: Any = None) -> Tensor:
+    def _read(self, ids: Tensor, cache: nn.KeyValueCache | None = None) -> Tensor:
         # Padding comes last, so the causal mask already hides it from every real token.
         x = self.dropout(self.positions(self.embedding(ids) * self.scale))
         return self.stack(x, is_causal=True, cache=cache)
 
     def forward(self, ids: Tensor, state: None = None) -> tuple[Tensor, None]:
         """The logits of the token after each of ids (batch, time). It carries no state."""
-        refuse_empty(lengths_of(ids))
+        lengths_of(ids)  # refuses what is not a padded batch
         return self.output(self._read(ids)), None
 
     def features(self, target: Tensor) -> Tensor:
@@ -68,14 +68,14 @@ class TransformerLanguageModel(TokenModel):
     def start(self, prompt: Tensor | int) -> Step:
         return self._from_scratch(*prompted(prompt))
 
-    def step(self, tokens: Tensor, state: Any) -> Step:
+    def step(self, tokens: Tensor, state: tuple[Tensor, nn.KeyValueCache | None]) -> Step:
         (history, cache), tokens = state, tokens.unsqueeze(1)
         history = npseq.cat([history, tokens], 1)
         gaps = history == PAD  # between a short prompt and the tokens that came after it
         lengths = npseq.from_numpy((~gaps.numpy()).sum(1))
         if cache is None or (self.context and lengths.max() > self.context):
             return self._from_scratch(history.gather(1, gaps.sort(1).indices), lengths)
-        x = self.embedding(tokens) * self.scale
+        x, cache = self.embedding(tokens) * self.scale, copy(cache)  # `state` stays as it is
         if gaps.numpy().any():  # each row is at a position of its own
             x, padding = self.positions(x, start=lengths - 1), gaps
         else:

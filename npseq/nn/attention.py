@@ -1,7 +1,5 @@
 """Multi-head attention."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from npseq.autograd.graph import wrap
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.errors import InputError, check_probability, refuse_unsupported
 from npseq.functions.arguments import array_of
 from npseq.nn import functional as F
@@ -16,7 +16,7 @@ from npseq.nn import init
 from npseq.nn.cache import Entry, Growing, KeyValueCache
 from npseq.nn.linear import Linear
 from npseq.nn.module import Module
-from npseq.nn.parameter import blank
+from npseq.nn.parameter import Parameter, blank
 from npseq.ops.operation import Shape
 from npseq.tensors import Tensor
 
@@ -40,11 +40,12 @@ class MultiheadAttention(Module):
     `static_kv` they are the same at every call, as an encoder's output is, and are projected once.
     """
 
-    in_proj_weight: Any
-    in_proj_bias: Any
-    q_proj_weight: Any
-    k_proj_weight: Any
-    v_proj_weight: Any
+    # The rows of W_q, W_k and W_v in one matrix. With `kdim` or `vdim` it is None, and they differ.
+    in_proj_weight: Parameter
+    q_proj_weight: Parameter
+    k_proj_weight: Parameter
+    v_proj_weight: Parameter
+    in_proj_bias: Parameter
 
     def __init__(
         self,
@@ -57,8 +58,8 @@ class MultiheadAttention(Module):
         kdim: int | None = None,
         vdim: int | None = None,
         batch_first: bool = False,
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         super().__init__()
         name, E = "MultiheadAttention", embed_dim
@@ -106,31 +107,49 @@ class MultiheadAttention(Module):
         *,
         cache: KeyValueCache | None = None,
         static_kv: bool = False,
-    ) -> tuple[Tensor, Any]:
+    ) -> tuple[Tensor, Tensor | Any]:  # the weights are None unless they are needed
         batch, L, S = self._sizes(query, key, value)
-        past = None if cache is None else cache.entries.get(self)
+        past = None if cache is None else cache._recall(self)
         earlier = 0 if past is None else past.queries
-        if past is not None:
-            S = _count_keys(past, batch, S, static_kv)
+        S = S if past is None else _count_keys(past, batch, S, static_kv)
         mask = self._mask(attn_mask, key_padding_mask, batch, L, S)
-        if is_causal:
-            mask = _hide_future(mask, L, S, earlier)
+        if is_causal and earlier + 1 < S:  # query i stands at position earlier + i
+            future = _penalty(~np.tri(L, S, earlier, dtype=bool))
+            mask = future if mask is None else mask + future
 
+        (W_q, W_k, W_v), (b_q, b_k, b_v) = self._projections()
+        q = self._split_heads(F.linear(query, W_q, b_q))
         if past is not None and static_kv:
-            (q,), keys, values = self._heads(query, 0, 1), past.keys, past.values
+            keys, values = past.keys, past.values
         else:
-            q, k, v = self._project(query, key, value)
+            k = self._split_heads(F.linear(key, W_k, b_k))
+            v = self._split_heads(F.linear(value, W_v, b_v))
             keys = Growing(k) if past is None else past.keys.extended(k)
             values = Growing(v) if past is None else past.values.extended(v)
         p = self.dropout if self.training else 0.0
         heads, weights = F.attention(q, keys.tensor, values.tensor, mask, p)
-        if cache is not None:
-            cache.entries[self] = Entry(keys, values, earlier + L)
+        output = self.out_proj(self._join_heads(heads))
 
-        output = self.out_proj(self._joined(heads, query._array.shape))
+        if cache is not None:
+            cache._keep(self, Entry(keys, values, earlier + L))
         if not need_weights:
             return output, None
         return output, (weights.mean(-3) if average_attn_weights else weights).contiguous()
+
+    def _projections(self) -> tuple[Sequence[Tensor], Sequence[Tensor | None]]:
+        W, b = self.in_proj_weight, self.in_proj_bias
+        separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        return separate if W is None else W.chunk(3), [None] * 3 if b is None else b.chunk(3)
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        """From the inputs' layout to (batch, heads, length, d)."""
+        order = (1, 0, 2) if x.ndim == 2 else (0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3)
+        return x.view(*x.shape[:-1], self.num_heads, self.head_dim).permute(order)
+
+    def _join_heads(self, x: Tensor) -> Tensor:
+        """And back, with the heads side by side."""
+        order = (1, 0, 2) if x.ndim == 3 else (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
+        return x.permute(order).flatten(-2)
 
     def _sizes(self, *inputs: Tensor) -> tuple[Shape, int, int]:
         """Check the query, key and value, and return (batch,) or (), L and S."""
@@ -149,38 +168,9 @@ class MultiheadAttention(Module):
             f"got shapes {Q}, {K} and {V} (batch_first={self.batch_first})"
         )
 
-    def _project(self, query: Tensor, key: Tensor, value: Tensor) -> Sequence[Tensor]:
-        """q, k and v. An input that serves for several of them takes one matrix product."""
-        if key is not value or self.in_proj_weight is None:
-            return [self._heads(x, i, 1)[0] for i, x in enumerate((query, key, value))]
-        if query is key:
-            return self._heads(query, 0, 3)
-        return [*self._heads(query, 0, 1), *self._heads(key, 1, 2)]
-
-    def _heads(self, x: Tensor, first: int, count: int) -> Sequence[Tensor]:
-        """`count` of the projections q, k, v from `first` on, each (batch, heads, length, d)."""
-        W, b = self.in_proj_weight, self.in_proj_bias
-        if count < 3:
-            rows = slice(first * self.embed_dim, (first + count) * self.embed_dim)
-            W = getattr(self, f"{'qkv'[first]}_proj_weight") if W is None else W[rows]
-            b = None if b is None else b[rows]
-        y, shape = F.linear(x, W, b), (*x._array.shape[:-1], count, self.num_heads, self.head_dim)
-        order = (1, 0, 2) if x.ndim == 2 else (0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3)
-        if not y.requires_grad:  # with nothing to record, NumPy's own views cost far less
-            array = y._array.reshape(shape)
-            return [wrap(array[..., i, :, :].transpose(order)) for i in range(count)]
-        # Cutting before permuting lets the gradients come together in y's own layout.
-        parts = y.view(shape).unbind(-3) if count > 1 else [y.view(*shape[:-3], *shape[-2:])]
-        return [part.permute(order) for part in parts]
-
-    def _joined(self, heads: Tensor, shape: Shape) -> Tensor:
-        """The heads side by side again, in the query's shape."""
-        order = (1, 0, 2) if len(shape) == 2 else (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
-        if not heads.requires_grad:
-            return wrap(heads._array.transpose(order).reshape(shape))
-        return heads.permute(order).reshape(shape)
-
-    def _mask(self, attn_mask: Any, padding: Any, batch: Shape, L: int, S: int) -> Tensor | None:
+    def _mask(
+        self, attn_mask: Tensor | None, padding: Tensor | None, batch: Shape, L: int, S: int
+    ) -> Tensor | None:
         """Both masks as one term of the scores (batch, heads, L, S)."""
         mask = None
         if attn_mask is not None:
@@ -229,11 +219,3 @@ def _additive(name: str, mask: Tensor, shapes: dict[str, Shape]) -> Tensor:
             f"to the scores), got {values.dtype}. Use .bool()"
         )
     return _penalty(values) if values.dtype == bool else mask
-
-
-def _hide_future(mask: Tensor | None, L: int, S: int, earlier: int) -> Tensor | None:
-    """Query i stands at position `earlier` + i, and sees no key beyond it."""
-    if earlier + 1 >= S:
-        return mask
-    future = _penalty(~np.tri(L, S, earlier, dtype=bool))
-    return future if mask is None else mask + future

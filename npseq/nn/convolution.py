@@ -1,9 +1,10 @@
 """Convolution and max pooling, as layers."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from npseq.errors import refuse_unsupported
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.functions.convolution import PerAxis, convolve, per_axis, pool
 from npseq.nn.linear import Affine
 from npseq.nn.module import Module
@@ -11,6 +12,7 @@ from npseq.tensors import Tensor
 
 
 class _Conv(Affine):
+    _only_defaults = {"groups": 1, "padding_mode": "zeros"}
     axes: ClassVar[int]
 
     def __init__(
@@ -24,12 +26,12 @@ class _Conv(Affine):
         groups: int = 1,
         bias: bool = True,
         padding_mode: str = "zeros",
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         name, axes = type(self).__name__, self.axes
-        refuse_unsupported(name, groups=groups != 1, padding_mode=padding_mode != "zeros")
-        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
+        self.groups, self.padding_mode = groups, padding_mode
+        self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size = per_axis(name, "kernel_size", kernel_size, axes)
         self.stride = per_axis(name, "stride", stride, axes)
         self.dilation = per_axis(name, "dilation", dilation, axes)
@@ -65,6 +67,7 @@ class Conv2d(_Conv):
 
 
 class _MaxPool(Module):
+    _only_defaults = {"return_indices": False, "ceil_mode": False}
     axes: ClassVar[int]
 
     def __init__(
@@ -77,7 +80,7 @@ class _MaxPool(Module):
         ceil_mode: bool = False,
     ) -> None:
         super().__init__()
-        refuse_unsupported(type(self).__name__, return_indices=return_indices, ceil_mode=ceil_mode)
+        self.return_indices, self.ceil_mode = return_indices, ceil_mode
         self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
         self.padding, self.dilation = padding, dilation
 

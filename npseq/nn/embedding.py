@@ -5,7 +5,7 @@ from typing import Self
 from npseq.autograd.grad_mode import no_grad
 from npseq.devices import Device
 from npseq.dtypes import DType
-from npseq.errors import InputError, refuse_unsupported
+from npseq.errors import InputError
 from npseq.functions.creation import empty
 from npseq.functions.indexing import padding_row
 from npseq.nn import functional as F
@@ -19,6 +19,8 @@ class Embedding(Module):
 
     The row at `padding_idx` starts as zeros and is not trained.
     """
+
+    _only_defaults = {"max_norm": None, "scale_grad_by_freq": False, "sparse": False}
 
     def __init__(
         self,
@@ -35,12 +37,7 @@ class Embedding(Module):
         dtype: DType = None,
     ) -> None:
         super().__init__()
-        refuse_unsupported(
-            "Embedding",
-            max_norm=max_norm is not None,
-            scale_grad_by_freq=scale_grad_by_freq,
-            sparse=sparse,
-        )
+        self.max_norm, self.scale_grad_by_freq, self.sparse = max_norm, scale_grad_by_freq, sparse
         self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
         self.padding_idx = padding_row(padding_idx, num_embeddings)
         if _weight is not None and _weight.shape != shape:

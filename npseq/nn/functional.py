@@ -1,7 +1,8 @@
 """The layers as functions, which take their parameters as arguments."""
 
-from typing import Any
+import warnings
 
+from npseq.dtypes import DType
 from npseq.functions import activations
 from npseq.functions import softmax as softmaxes
 from npseq.functions.activations import gelu, sigmoid, tanh
@@ -33,20 +34,24 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return input.relu_() if inplace else activations.relu(input)
 
 
-def _axis(x: Tensor, dim: int | None) -> int:
+def _axis(x: Tensor, dim: int | None, stacklevel: int) -> int:
     """Without `dim`, the axis that early PyTorch chose, which old programs rely on."""
-    return dim if dim is not None else 0 if x.ndim in (0, 1, 3) else 1
+    if dim is None:
+        dim = 0 if x.ndim in (0, 1, 3) else 1
+        slip = f"softmax without `dim` normalises axis {dim} of {x.ndim}. For the last, pass dim=-1"
+        warnings.warn(slip, stacklevel=stacklevel)
+    return dim
 
 
 def softmax(
-    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType = None
 ) -> Tensor:
     """exp(x) / Σ exp(x)  along `dim`."""
-    return softmaxes.softmax(input, _axis(input, dim), dtype)
+    return softmaxes.softmax(input, _axis(input, dim, _stacklevel), dtype)
 
 
 def log_softmax(
-    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType = None
 ) -> Tensor:
     """x − log Σ exp(x)  along `dim`."""
-    return softmaxes.log_softmax(input, _axis(input, dim), dtype)
+    return softmaxes.log_softmax(input, _axis(input, dim, _stacklevel), dtype)

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from npseq.devices import Device
 from npseq.dtypes import DType
 from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.module import Module
-from npseq.nn.parameter import blank
+from npseq.nn.parameter import Parameter, blank
 from npseq.tensors import Tensor
 
 
 class Affine(Module):
     """A weight with one row for each output, and a bias. Both start uniform in ±1/√fan_in."""
 
+    bias: Parameter  # or None, with bias=False
+
     def __init__(self, shape: Sequence[int], bias: bool, device: Device, dtype: DType) -> None:
         super().__init__()
         self.weight = blank(*shape, device=device, dtype=dtype)
-        self.bias: Any
         self.register_parameter("bias", blank(shape[0], dtype=dtype) if bias else None)
         self.reset_parameters()
 
@@ -67,7 +67,7 @@ class Flatten(Module):
 class Identity(Module):
     """Returns its input. It takes any arguments, so it can stand in for any layer."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
     def forward(self, input: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Loading a `state_dict`: all of it, or none."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,15 +21,20 @@ class IncompatibleKeys(NamedTuple):
 
 
 def load_state(
-    owner: str, targets: dict[str, Tensor], state: Mapping[str, Any], strict: bool, assign: bool
+    owner: str,
+    targets: dict[str, Tensor],
+    setters: dict[str, Callable[[object], None]],
+    state: Mapping[str, Any],
+    strict: bool,
+    assign: bool,
 ) -> IncompatibleKeys:
+    """Copy into the `targets`, and then hand each of the `setters` its extra state."""
     if not isinstance(state, Mapping):
         raise TypeError(f"{owner}.load_state_dict: expected a dict, got {type(state).__name__}")
     aliases = getattr(state, "aliases", {})  # other names of tied weights, that a file noted
     state = {k: state[v] for k, v in aliases.items() if k in targets and v in state} | dict(state)
-    keys = IncompatibleKeys(
-        [key for key in targets if key not in state], [key for key in state if key not in targets]
-    )
+    own = targets | setters
+    keys = IncompatibleKeys([k for k in own if k not in state], [k for k in state if k not in own])
     faults = [
         f"{kind} keys: {', '.join(map(repr, names))}"
         for kind, names in zip(("missing", "unexpected"), keys)
@@ -44,6 +49,8 @@ def load_state(
             faults.append(f"{key!r} is a {type(value).__name__}, and not a Tensor")
         elif value.shape != target.shape:
             faults.append(f"{key!r} has shape {value._array.shape}, not {target._array.shape}")
+        elif assign and target.requires_grad and not value.is_floating_point():
+            faults.append(f"{key!r} is {value.dtype}, which cannot be trained")
         elif (first := source_of.setdefault(target, key)) != key and not np.array_equal(
             value._array, state[first]._array, equal_nan=True
         ):
@@ -56,15 +63,15 @@ def load_state(
             + "\n  ".join(faults)
         )
     # Copy first what lives in the module's own memory, as an earlier write could change it.
-    own = {id(t._writes) for t in source_of}
+    memory, values = {id(t._writes) for t in source_of}, [state[k] for k in source_of.values()]
     with no_grad():
-        values = [
-            state[k].clone() if id(state[k]._writes) in own else state[k]
-            for k in source_of.values()
-        ]
+        values = [value.clone() if id(value._writes) in memory else value for value in values]
         for target, value in zip(source_of, values):
             if assign:
                 target.data = value
             else:
                 target.copy_(value)
+    for key, set_extra_state in setters.items():
+        if key in state:
+            set_extra_state(state[key])
     return keys

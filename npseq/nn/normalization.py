@@ -1,7 +1,6 @@
 """Normalization, as a layer."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from npseq.devices import Device
 from npseq.dtypes import DType
@@ -9,15 +8,15 @@ from npseq.functions.arguments import sizes
 from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.module import Module
-from npseq.nn.parameter import blank
+from npseq.nn.parameter import Parameter, blank
 from npseq.tensors import Tensor
 
 
 class LayerNorm(Module):
     """y = γ · (x − μ) / √(σ² + ε) + β,  with μ and σ taken over the last axes of each sample."""
 
-    weight: Any
-    bias: Any
+    weight: Parameter  # or None, where the options leave it out
+    bias: Parameter
 
     def __init__(
         self,

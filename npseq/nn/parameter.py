@@ -1,6 +1,6 @@
 """The tensors that a module trains."""
 
-from typing import Any, Self
+from typing import Self
 
 from npseq.autograd.graph import wrap
 from npseq.devices import Device
@@ -20,7 +20,7 @@ class Parameter(Tensor):
         wrap(array_of("Parameter", data), data._writes, into=self)
         self.requires_grad_(requires_grad)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         twin = super().__deepcopy__(memo)
         twin._grad = None  # a copied model starts without gradients
         return twin

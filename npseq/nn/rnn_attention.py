@@ -12,6 +12,8 @@ from npseq.nn.linear import Linear
 from npseq.nn.module import Module
 from npseq.tensors import Tensor
 
+Weighed = tuple[Tensor, Tensor | None]  # the weights, and the log-probability of any draw
+
 
 class Attended(NamedTuple):
     """context: (batch, steps, memory_size), the memory averaged by the weights.
@@ -80,23 +82,16 @@ class SoftAttention(Module):
         else:
             e = query @ keys.transpose(1, 2)
         padding = np.arange(memory.shape[1]) >= lengths.numpy()[:, None, None]
-        weights, log_p = self._weigh(
-            e.masked_fill(from_numpy(padding), -np.inf), query, lengths, start
-        )
+        e = e.masked_fill(from_numpy(padding), -np.inf)
+        weights, log_p = self._weigh(e, query, lengths, start)
         return Attended(weights @ memory, weights, log_p)
 
-    def _weigh(
-        self, e: Tensor, s: Tensor, lengths: Tensor, start: int
-    ) -> tuple[Tensor, Tensor | None]:
+    def _weigh(self, e: Tensor, s: Tensor, lengths: Tensor, start: int) -> Weighed:
         return e.softmax(2), None
 
     def _checked_lengths(self, query: Tensor, memory: Tensor, lengths: Tensor | None) -> Tensor:
         name, Q, M = type(self).__name__, tuple(query.shape), tuple(memory.shape)
-        if not len(Q) == len(M) == 3 or (Q[0], Q[2], M[2]) != (
-            M[0],
-            self.query_size,
-            self.memory_size,
-        ):
+        if len(M) != 3 or (Q[:1] + Q[2:], M[2]) != ((M[0], self.query_size), self.memory_size):
             raise InputError(
                 f"{name}: expected a query (batch, steps, {self.query_size}) and a memory "
                 f"(batch, source, {self.memory_size}), got shapes {Q} and {M}"
@@ -139,9 +134,7 @@ class LocalAttention(SoftAttention):
             self.W_p = Linear(query_size, query_size, bias=False)
             self.v_p = Linear(query_size, 1, bias=False)
 
-    def _weigh(
-        self, e: Tensor, s: Tensor, lengths: Tensor, start: int
-    ) -> tuple[Tensor, Tensor | None]:
+    def _weigh(self, e: Tensor, s: Tensor, lengths: Tensor, start: int) -> Weighed:
         last = (lengths - 1).to(e.dtype).view(-1, 1, 1)
         if self.position == "predicted":
             p = last * self.v_p(self.W_p(s).tanh()).sigmoid()
@@ -181,9 +174,7 @@ class HardAttention(SoftAttention):
         """One position for each row of (rows, source)."""
         return multinomial(alpha, 1).squeeze(1) if self.training else alpha.argmax(1)
 
-    def _weigh(
-        self, e: Tensor, s: Tensor, lengths: Tensor, start: int
-    ) -> tuple[Tensor, Tensor | None]:
+    def _weigh(self, e: Tensor, s: Tensor, lengths: Tensor, start: int) -> Weighed:
         log_alpha = e.log_softmax(2)
         j = self.choose(log_alpha.detach().exp().flatten(0, 1)).view(e.shape[:2])
         log_p = log_alpha.gather(2, j.unsqueeze(2)).squeeze(2) if self.training else None

@@ -1,17 +1,18 @@
 """Stacks of Transformer layers, and the encoder and decoder together."""
 
-from __future__ import annotations
-
 import math
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Any
 
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.errors import InputError
 from npseq.functions.creation import full
 from npseq.functions.indexing import triu
 from npseq.nn import functional as F
 from npseq.nn import init
-from npseq.nn.cache import KeyValueCache, unchanged_on_error
+from npseq.nn.cache import KeyValueCache
 from npseq.nn.containers import ModuleList
 from npseq.nn.module import Module
 from npseq.nn.normalization import LayerNorm
@@ -29,16 +30,13 @@ class _Stack(Module):
         super().__init__()
         if num_layers < 0:
             raise InputError(f"{type(self).__name__}: num_layers is negative, {num_layers}")
-        self.layers = ModuleList([deepcopy(layer) for _ in range(num_layers)])
+        self.layers: ModuleList[Any] = ModuleList(deepcopy(layer) for _ in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 
-    def _run(self, x: Tensor, *memory: Tensor, cache: KeyValueCache | None, **masks: Any) -> Tensor:
-        if cache is not None and not cache.entries and len(set(self.layers)) < len(self.layers):
-            raise InputError(
-                f"{type(self).__name__}: a cache keeps one history for each layer, so a layer "
-                "cannot stand in the stack twice. Share the parameters between separate layers"
-            )
-        with unchanged_on_error(cache):
+    def _run(
+        self, x: Tensor, *memory: Tensor, cache: KeyValueCache | None, **masks: object
+    ) -> Tensor:
+        with nullcontext() if cache is None else cache.one_step():
             for layer in self.layers:
                 x = layer(x, *memory, **masks, **cache_option(cache))
         return x if self.norm is None else self.norm(x)
@@ -49,6 +47,8 @@ class TransformerEncoder(_Stack):
 
     `enable_nested_tensor` and `mask_check` tune PyTorch's kernels, and do nothing here.
     """
+
+    layers: ModuleList[TransformerEncoderLayer]
 
     def __init__(
         self,
@@ -75,6 +75,8 @@ class TransformerEncoder(_Stack):
 
 class TransformerDecoder(_Stack):
     """`num_layers` copies of a layer that all read the same `memory`, and then `norm` if given."""
+
+    layers: ModuleList[TransformerDecoderLayer]
 
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -128,22 +130,21 @@ class Transformer(Module):
         batch_first: bool = False,
         norm_first: bool = False,
         bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         super().__init__()
         sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
-
-        def stack(kind: Any, layer: Any, depth: int) -> Module:
-            norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
-            return kind(layer(*sizes, *options), depth, norm)
-
+        options = *sizes, dropout, activation, layer_norm_eps, batch_first, norm_first, bias
+        norm = d_model, layer_norm_eps, True, bias, device, dtype
         if custom_encoder is None:
-            custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
+            encoding = TransformerEncoderLayer(*options, device, dtype)
+            custom_encoder = TransformerEncoder(encoding, num_encoder_layers, LayerNorm(*norm))
         if custom_decoder is None:
-            custom_decoder = stack(TransformerDecoder, TransformerDecoderLayer, num_decoder_layers)
-        self.encoder, self.decoder = custom_encoder, custom_decoder
+            decoding = TransformerDecoderLayer(*options, device, dtype)
+            custom_decoder = TransformerDecoder(decoding, num_decoder_layers, LayerNorm(*norm))
+        self.encoder: TransformerEncoder = custom_encoder
+        self.decoder: TransformerDecoder = custom_decoder
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
         self._reset_parameters()
 
@@ -169,17 +170,20 @@ class Transformer(Module):
         memory = self.encoder(
             src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
         )
-        masks = {
-            "tgt_mask": tgt_mask,
-            "memory_mask": memory_mask,
-            "tgt_key_padding_mask": tgt_key_padding_mask,
-            "memory_key_padding_mask": memory_key_padding_mask,
-        }
         return self.decoder(
-            tgt, memory, **masks, tgt_is_causal=tgt_is_causal, memory_is_causal=memory_is_causal
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=tgt_is_causal,
+            memory_is_causal=memory_is_causal,
         )
 
     @staticmethod
-    def generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
+    def generate_square_subsequent_mask(
+        sz: int, device: Device = None, dtype: DType = None
+    ) -> Tensor:
         """The causal mask (sz, sz): −∞ above the diagonal, and 0 elsewhere."""
         return triu(full((sz, sz), -math.inf, device=device, dtype=dtype), 1)

@@ -1,14 +1,15 @@
 """One layer of the Transformer's encoder, and one of its decoder."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.errors import InputError
 from npseq.nn import functional as F
 from npseq.nn.attention import MultiheadAttention
-from npseq.nn.cache import KeyValueCache, unchanged_on_error
+from npseq.nn.cache import KeyValueCache
 from npseq.nn.dropout import Dropout
 from npseq.nn.linear import Linear
 from npseq.nn.module import Module
@@ -40,8 +41,8 @@ class _Layer(Module):
         batch_first: bool = False,
         norm_first: bool = False,
         bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         super().__init__()
         if not callable(activation) and activation not in _ACTIVATIONS:
@@ -81,7 +82,7 @@ class _Layer(Module):
         return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
 
-def cache_option(cache: KeyValueCache | None, **more: Any) -> dict[str, Any]:
+def cache_option(cache: KeyValueCache | None, **more: bool) -> dict[str, Any]:
     """Keywords that pass a cache on. None without one: a user's own layer need not know of it."""
     return {} if cache is None else {"cache": cache, **more}
 
@@ -144,7 +145,7 @@ class TransformerDecoderLayer(_Layer):
             )[0]
 
         masks = {"attn_mask": tgt_mask, "key_padding_mask": tgt_key_padding_mask}
-        with unchanged_on_error(cache):
+        with nullcontext() if cache is None else cache.one_step():
             x = self._self_attention(tgt, **masks, is_causal=tgt_is_causal, **cache_option(cache))
             x = self._add_and_norm(x, consult_memory, self.norm2, self.dropout2)
         return self._add_and_norm(x, self._feed_forward, self.norm3, self.dropout3)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import npseq
 from npseq import Tensor, nn
+from npseq.decoding import evaluating
 from npseq.errors import InputError
 from npseq.nn.utils.rnn import PackedSequence
 
@@ -72,12 +73,10 @@ def summary(model: nn.Module, /, *inputs: object, **options: object) -> Summary:
     def note(module: nn.Module, args: tuple, keywords: dict[str, object], output: object) -> None:
         calls[id(module)].append((_shapes([*args, *keywords.values()]), _shapes(output)))
 
-    with ExitStack() as undo, npseq.no_grad():
+    with ExitStack() as undo, evaluating(model):
         undo.callback(npseq.set_rng_state, npseq.get_rng_state())
         for module in model.modules():
             undo.enter_context(module.register_forward_hook(note, with_kwargs=True))
-            undo.callback(setattr, module, "training", module.training)
-        model.eval()
         model(*inputs, **options)
 
     rows = []

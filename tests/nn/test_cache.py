@@ -1,5 +1,8 @@
 """Feeding a sequence in pieces through a KeyValueCache equals feeding it whole."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -102,9 +105,10 @@ def test_appending_seldom_copies_and_the_memory_is_projected_once():
     layer, memory, cache = transformer().decoder.layers[0], randn(B, S, E), nn.KeyValueCache()
     own, cross = [], []
     for _ in range(100):
+        cache = copy.copy(cache)  # as a model's step does
         layer(randn(B, 1, E), memory, cache=cache)
-        own.append(cache.entries[layer.self_attn].keys.tensor.numpy())
-        cross.append(cache.entries[layer.multihead_attn].keys.tensor)
+        own.append(cache.entries[layer.self_attn, 0].keys.tensor.numpy())
+        cross.append(cache.entries[layer.multihead_attn, 0].keys.tensor)
     assert sum(not np.may_share_memory(a, b) for a, b in zip(own, own[1:])) <= 7
     assert all(keys is cross[0] for keys in cross)
 
@@ -145,8 +149,53 @@ def test_select_refuses_what_is_not_a_row(rows):
         cache.select(npseq.tensor(rows))
 
 
-def test_a_layer_that_stands_twice_in_a_stack_is_refused():
-    stack = transformer().encoder
-    stack.layers[1] = stack.layers[0]
-    with pytest.raises(InputError, match="twice"):
-        stack(randn(B, 1, E), cache=nn.KeyValueCache())
+@pytest.mark.parametrize("shared", ["layer", "attention", "self and cross"])
+@pytest.mark.parametrize("grad", [False, True])
+def test_a_layer_that_is_used_twice_keeps_two_histories(shared, grad):
+    stack, x, memory = transformer().decoder, randn(B, T, E), randn(B, S, E)
+    first, second = stack.layers
+    if shared == "layer":
+        stack.layers[1] = first
+    else:
+        setattr(second, "self_attn" if shared == "attention" else "multihead_attn", first.self_attn)
+
+    def call(x, end, **cache):
+        return stack(x, memory, tgt_is_causal=True, **cache)
+
+    with npseq.set_grad_enabled(grad):
+        assert_same(in_pieces(call, x, PIECES[1]), call(x, T))
+
+
+def test_one_step_lets_a_loop_of_ones_own_use_a_layer_twice():
+    layer, x = transformer().encoder.layers[0], randn(B, T, E)
+
+    def twice(x, end, cache):
+        with cache.one_step():
+            return layer(layer(x, is_causal=True, cache=cache), is_causal=True, cache=cache)
+
+    assert_same(in_pieces(twice, x, PIECES[1]), layer(layer(x, is_causal=True), is_causal=True))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+@pytest.mark.parametrize("grad", [False, True])
+def test_copies_branch_in_any_order(duplicate, grad):
+    stack, rng = transformer().encoder, np.random.default_rng(0)
+    branches = [(randn(B, 0, E), nn.KeyValueCache())]
+    with npseq.set_grad_enabled(grad):
+        for _ in range(40):
+            before, cache = branches[rng.integers(-min(3, len(branches)), 0)]
+            x, cache = npseq.cat([before, randn(B, 1, E)], 1), duplicate(cache)
+            assert_same(stack(x[:, -1:], cache=cache), stack(x, is_causal=True)[:, -1:])
+            branches.append((x, cache))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@npseq.no_grad()
+def test_a_cache_that_is_copied_with_its_model_serves_the_copy(duplicate):
+    stack, x, cache = transformer().encoder.layers[0].self_attn, randn(B, 4, E), nn.KeyValueCache()
+    for new in x[:, :2], x[:, 2:3]:
+        stack(new, new, new, is_causal=True, cache=cache)
+    (twin, copied), new = duplicate((stack, cache)), x[:, 3:]
+    with pytest.raises(InputError, match="other layers"):
+        stack(new, new, new, cache=copied)
+    assert_same(twin(new, new, new, cache=copied)[0], stack(new, x, x)[0])

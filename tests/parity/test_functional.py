@@ -37,6 +37,7 @@ F.pad(x, (-1, 2)), F.pad(x, (1, -2, -1, 0)), F.pad(x, (0, 0)), F.pad(empty, (0, 
 [F.pad(cube[None], (1, 0, 2, 1), mode) for mode in ('reflect', 'replicate', 'circular')]
 [F.pad(cube, (-1, 2), mode) for mode in ('reflect', 'replicate', 'circular')]
 """)
+@pytest.mark.filterwarnings("ignore:softmax without", "ignore:Implicit dimension")
 def test_simple_layers(case):
     assert_parity(case)
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from npseq.autograd.graph import wrap
 from npseq.autograd.record import apply
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of
 from npseq.functions.creation import to_array
@@ -31,7 +33,7 @@ class PackedSequence(NamedTuple):
     sorted_indices: Tensor | None = None
     unsorted_indices: Tensor | None = None
 
-    def to(self, *args: Any, **options: Any) -> PackedSequence:
+    def to(self, *args: Device | DType | Tensor, **options: Any) -> PackedSequence:
         return self._replace(data=self.data.to(*args, **options))
 
 
