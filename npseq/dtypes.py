@@ -1,7 +1,7 @@
 """Element types, and PyTorch's rules for the type of a mixed result."""
 
 import builtins
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -37,22 +37,17 @@ _RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 _OF_NUMBER = {builtins.bool: bool.dtype, int: int64.dtype, float: float32.dtype}
 
 
-class Limits(NamedTuple):
-    bits: int
-    eps: float
-    max: float
-    min: float
-    tiny: float
-    smallest_normal: float
-    resolution: float
-    dtype: str
-
-
-def finfo(type: DType = float32) -> Limits:
+class finfo:
     """The limits of a floating-point type, as Python numbers."""
-    info = np.finfo(to_numpy(type))
-    numbers = [float(getattr(info, name)) for name in Limits._fields[1:-1]]
-    return Limits._make([info.bits, *numbers, info.dtype.name])
+
+    def __init__(self, type: DType = float32) -> None:
+        info = np.finfo(to_numpy(type))
+        self.bits, self.dtype, self.resolution = info.bits, info.dtype.name, float(info.resolution)
+        self.eps, self.max, self.min = float(info.eps), float(info.max), float(info.min)
+        self.tiny = self.smallest_normal = float(info.tiny)
+
+    def __repr__(self) -> str:
+        return f"finfo({', '.join(f'{name}={value}' for name, value in vars(self).items())})"
 
 
 def to_numpy(kind: DType) -> np.dtype:

@@ -51,13 +51,8 @@ Float = builtins.float
 Operator: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
 
 
-def _operator(function: Operator) -> Operator:
-    """An operator takes no keywords, so it goes straight to the function that does the work."""
-    return inspect.unwrap(function)
-
-
 def _operators(function: Callable[[Operand, Operand], Tensor]) -> tuple[Operator, Operator]:
-    """The operator for a tensor on the left, and for one on the right."""
+    """For a tensor on the left, and on the right. They take no keywords, so skip `public`."""
     direct = inspect.unwrap(function)
     return direct, functools.wraps(direct)(lambda self, other: direct(other, self))
 
@@ -369,10 +364,10 @@ class Tensor(TensorBase):
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
-        return _EQ(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return comparisons.eq(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
-        return _NE(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return comparisons.ne(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     # ---- The functions, as methods and operators
 
@@ -531,7 +526,6 @@ class Tensor(TensorBase):
 
 TensorBase._public = Tensor
 _OPERANDS = (Tensor, int, float, np.ndarray, np.number, np.bool_)
-_EQ, _NE = _operator(comparisons.eq), _operator(comparisons.ne)
 
 
 def conversion_target(

@@ -4,7 +4,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast, overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,7 +23,11 @@ class Switch:
     flag = "recording"
     value: bool
 
-    def __new__(cls, *args: Any, **options: Any) -> Any:
+    @overload
+    def __new__(cls, function: F, /) -> F: ...  # type: ignore[misc]
+    @overload
+    def __new__(cls, *args: bool, **options: bool) -> Self: ...
+    def __new__(cls, *args: object, **options: object) -> object:  # type: ignore[misc]
         if args and callable(args[0]):  # a decorator written without parentheses
             return cls()(args[0])
         switch = super().__new__(cls)

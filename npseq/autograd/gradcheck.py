@@ -99,7 +99,7 @@ class Probe:
         size = sum(np.abs(dy * y._array)[np.isfinite(y._array)].sum() for y, dy in zip(ys, dys))
         self.rounding = float(8 * np.finfo(float).eps * size)
         live = [i for i, y in enumerate(ys) if y.requires_grad]
-        upstream = [wrap(dys[i].copy()) for i in live]
+        upstream = [wrap(np.array(dys[i])) for i in live]
         dxs = grad([ys[i] for i in live], list(wanted.values()), upstream, materialize_grads=True)
         self.x = {name: x._array for name, x in wanted.items()}
         self.dx = {name: dx._array for name, dx in zip(wanted, dxs)}

@@ -13,6 +13,7 @@ from npseq.errors import InputError
 from npseq.functions.arguments import (
     Operand,
     array_of,
+    let_go,
     named,
     operand,
     promoted,
@@ -34,7 +35,9 @@ def without_gradient(name: str, function: Callable[..., object], *values: object
 
 
 def binary(name: str, ufunc: np.ufunc, doc: str) -> Callable[[Tensor, Operand], Tensor]:
-    def function(input: Tensor, other: Operand) -> Tensor:
+    def function(input: Tensor, other: Operand, **options: object) -> Tensor:
+        if options:
+            let_go(name, options)
         x, y = array_of(name, input), operand(name, other)
         # Integers are compared as they are: in the narrower type, one could wrap round.
         mixed = isinstance(y, TensorBase) and y._array.dtype != x.dtype
@@ -42,7 +45,7 @@ def binary(name: str, ufunc: np.ufunc, doc: str) -> Callable[[Tensor, Operand], 
             return without_gradient(name, ufunc, *promoted(name, input, y))
         return without_gradient(name, ufunc, x, y)
 
-    return public(named(function, name, doc))
+    return named(function, name, doc)
 
 
 eq = binary("eq", np.equal, "input == other, element by element")

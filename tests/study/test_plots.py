@@ -9,7 +9,8 @@ from npseq import study
 from npseq.study import lettering
 
 matplotlib = pytest.importorskip("matplotlib")
-pytestmark = pytest.mark.filterwarnings("error")
+# An old matplotlib calls a new pyparsing by names that it has deprecated.
+pytestmark = pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:matplotlib")
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ COLUMNS = ("label", "text")
 
 
 def tables(alphabet):
-    cell = st.text(alphabet, min_size=1, max_size=8).map(str.strip).filter(bool)
+    cell = st.text(alphabet, min_size=1, max_size=8).filter(str.strip).map(str.strip)
     return st.lists(st.tuples(st.sampled_from(["pos", "neg", "好"]), cell), min_size=1, max_size=6)
 
 
