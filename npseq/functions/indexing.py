@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 import numpy as np
 
@@ -293,7 +293,8 @@ def pad(
         raise InputError(
             f"pad: expected a pair of counts for each padded axis of {shape}, got {pad}"
         )
-    modes: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+    modes: dict[str, Literal["reflect", "edge", "wrap"]]
+    modes = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
     if mode != "constant" and (mode not in modes or value):
         raise InputError(
             f"pad: mode is 'constant', or one of {[*modes]} with no value; got {mode!r}"

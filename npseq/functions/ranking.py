@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import numpy as np
 
@@ -60,9 +60,14 @@ def argmin(
 
 
 def _extreme(
-    name: str, x: Tensor, dim: Any = None, keepdim: bool = False, other: Any = None, **also: Any
+    name: str,
+    x: Tensor,
+    dim: Any = None,
+    keepdim: bool = False,
+    other: Tensor | None = None,
+    **also: Unpack[Over],
 ) -> Tensor | Chosen:
-    dim, keepdim = over(name, dim, keepdim, cast(Over, also))
+    dim, keepdim = over(name, dim, keepdim, also)
     if isinstance(dim, TensorBase) or other is not None:
         return (maximum if name == "max" else minimum)(x, dim if other is None else other)
     ndim = array_of(name, x).ndim
@@ -79,7 +84,7 @@ def max(input: Tensor, dim: int, keepdim: bool = False, *, keepdims: bool = Fals
 @overload
 def max(input: Tensor, *, axis: int, keepdims: bool = False) -> Chosen: ...
 def max(input: Tensor, *args: Any, **options: Any) -> Tensor | Chosen:
-    """The largest element; along `dim`, (values, indices); with a tensor, `maximum`."""
+    """The largest element. With (dim, keepdim): (values, indices). With a tensor: `maximum`."""
     return _extreme("max", input, *args, **options)
 
 

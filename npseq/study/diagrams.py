@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from html import escape
 from itertools import pairwise
 from statistics import mean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from npseq import Tensor, nn
 from npseq.autograd.graph import Node
@@ -125,7 +125,7 @@ def _layout(steps: list[Step], widths: list[float]) -> tuple[list[Point], list[l
     return places[: len(steps)], routes
 
 
-def _source(place: Any) -> Any:
+def _source(place: Node | Tensor) -> Node | Tensor:
     """The node or leaf tensor to draw. The results of one operation are drawn as one."""
     return place.inputs[0] if isinstance(place, Node) and place.slot is not None else place
 
@@ -147,14 +147,14 @@ def graph(
     nodes: list[Node] = []
     waiting: list[tuple[int, Node]] = []  # a heap, with the latest operation on top
 
-    def reach(place: Any) -> None:
+    def reach(place: Node | Tensor) -> None:
         source = _source(place)
         if id(source) not in shapes:
             if isinstance(source, Node):
                 heapq.heappush(waiting, (source.order, source))
             else:
                 leaves.append(source)
-        shapes[id(source)][0 if source is place else place.slot] = str(tuple(place.shape))
+        shapes[id(source)][getattr(place, "slot", None) or 0] = str(tuple(place.shape))
 
     reach(tensor.grad_fn or tensor)
     while waiting and len(nodes) < limit:
