@@ -4,7 +4,7 @@ import importlib
 from math import inf, nan, pi
 from typing import TYPE_CHECKING
 
-from npseq import autograd, cuda, nn, optim, utils
+from npseq import autograd, cuda, distributions, nn, optim, utils
 from npseq.autograd.grad_mode import (
     enable_grad,
     inference_mode,
@@ -66,6 +66,14 @@ from npseq.functions.creation import (
     zeros,
     zeros_like,
 )
+from npseq.functions.generator import (
+    Generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    seed,
+    set_rng_state,
+)
 from npseq.functions.indexing import (
     gather,
     index_select,
@@ -78,16 +86,15 @@ from npseq.functions.indexing import (
 )
 from npseq.functions.products import bmm, dot, einsum, matmul, mm
 from npseq.functions.random import (
-    get_rng_state,
-    manual_seed,
+    bernoulli,
     multinomial,
+    normal,
     rand,
     rand_like,
     randint,
     randn,
     randn_like,
     randperm,
-    set_rng_state,
 )
 from npseq.functions.ranking import argmax, argmin, argsort, max, min, sort, topk
 from npseq.functions.reductions import all, any, cumsum, mean, norm, std, sum, var
@@ -119,27 +126,29 @@ from npseq.functions.tensor_types import (
     LongTensor,
     Size,
 )
+from npseq.printing import set_printoptions
 from npseq.tensors import Tensor
 from npseq.utils.serialization import load, save
 
 __all__ = [
-    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "Size",
-    "Tensor", "abs", "add", "all", "allclose", "any", "arange", "argmax", "argmin", "argsort",
-    "as_tensor", "autograd", "bmm", "bool", "cat", "chunk", "clamp", "clone", "cos", "cuda",
-    "cumsum", "decoding", "device", "div", "dot", "double", "dtype", "einsum", "empty",
-    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "eye", "finfo", "flatten", "flip",
-    "float", "float16", "float32", "float64", "from_numpy", "full", "full_like", "gather", "ge",
-    "get_rng_state", "gt", "index_select", "inf", "inference_mode", "int", "int16", "int32",
-    "int64", "int8", "is_grad_enabled", "is_tensor", "isnan", "le", "linspace", "load", "log",
-    "log_softmax", "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select",
-    "matmul", "max", "maximum", "mean", "min", "minimum", "mm", "models", "mul", "multinomial",
-    "nan", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "numel", "ones", "ones_like",
-    "optim", "permute", "pi", "pow", "rand", "rand_like", "randint", "randn", "randn_like",
-    "randperm", "relu", "repeat_interleave", "reshape", "roll", "round", "save", "scatter",
-    "set_grad_enabled", "set_rng_state", "sigmoid", "sin", "softmax", "sort", "split", "sqrt",
-    "squeeze", "stack", "std", "study", "sub", "sum", "t", "tanh", "tasks", "tensor", "testing",
-    "text", "topk", "transpose", "tril", "triu", "uint8", "unbind", "unsqueeze", "utils", "var",
-    "where", "zeros", "zeros_like",
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "Generator", "IntTensor",
+    "LongTensor", "Size", "Tensor", "abs", "add", "all", "allclose", "any", "arange", "argmax",
+    "argmin", "argsort", "as_tensor", "autograd", "bernoulli", "bmm", "bool", "cat", "chunk",
+    "clamp", "clone", "cos", "cuda", "cumsum", "decoding", "device", "distributions", "div", "dot",
+    "double", "dtype", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp",
+    "eye", "finfo", "flatten", "flip", "float", "float16", "float32", "float64", "from_numpy",
+    "full", "full_like", "gather", "ge", "get_rng_state", "gt", "index_select", "inf",
+    "inference_mode", "initial_seed", "int", "int16", "int32", "int64", "int8", "is_grad_enabled",
+    "is_tensor", "isnan", "le", "linspace", "load", "log", "log_softmax", "logsumexp", "long", "lt",
+    "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "min",
+    "minimum", "mm", "models", "mul", "multinomial", "nan", "narrow", "ne", "neg", "nn", "no_grad",
+    "nonzero", "norm", "normal", "numel", "ones", "ones_like", "optim", "permute", "pi", "pow",
+    "rand", "rand_like", "randint", "randn", "randn_like", "randperm", "relu", "repeat_interleave",
+    "reshape", "roll", "round", "save", "scatter", "seed", "set_grad_enabled", "set_printoptions",
+    "set_rng_state", "sigmoid", "sin", "softmax", "sort", "split", "sqrt", "squeeze", "stack",
+    "std", "study", "sub", "sum", "t", "tanh", "tasks", "tensor", "testing", "text", "topk",
+    "transpose", "tril", "triu", "uint8", "unbind", "unsqueeze", "utils", "var", "where", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 __version__ = "0.1.0"

@@ -501,6 +501,9 @@ class Tensor(TensorBase):
     zero_ = writing.zero_
     uniform_ = random.uniform_
     normal_ = random.normal_
+    bernoulli = random.bernoulli
+    bernoulli_ = random.bernoulli_
+    random_ = random.random_
 
     def __pos__(self) -> Self:
         """This tensor itself."""

@@ -25,7 +25,7 @@ Dims: TypeAlias = int | Sequence[int] | None
 F = TypeVar("F", bound=Callable[..., object])
 
 _NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim"}
-_LET_GO = ("out", "layout", "memory_format", "generator")
+_LET_GO = ("out", "layout", "memory_format")
 _TO = arithmetic.clone.named("to")
 
 

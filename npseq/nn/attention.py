@@ -11,6 +11,7 @@ from npseq.devices import Device
 from npseq.dtypes import DType
 from npseq.errors import InputError, check_probability, refuse_unsupported
 from npseq.functions.arguments import array_of
+from npseq.functions.dropout import mark_time_first
 from npseq.nn import functional as F
 from npseq.nn import init
 from npseq.nn.cache import Entry, Growing, KeyValueCache
@@ -132,6 +133,8 @@ class MultiheadAttention(Module):
 
         if cache is not None:
             cache._keep(self, Entry(keys, values, earlier + L))
+        if self.batch_first:
+            mark_time_first(output)
         if not need_weights:
             return output, None
         return output, (weights.mean(-3) if average_attn_weights else weights).contiguous()

@@ -10,9 +10,16 @@ import math
 import numpy as np
 
 from npseq.autograd.grad_mode import no_grad
-from npseq.errors import InputError, refuse_unsupported
+from npseq.errors import InputError
 from npseq.functions.creation import from_numpy
+from npseq.functions.generator import Generator
+from npseq.functions.random import rand_like, randn
 from npseq.tensors import Tensor
+
+__all__ = [
+    "calculate_gain", "constant_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
+    "orthogonal_", "trunc_normal_", "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+]  # fmt: skip
 
 _LINEAR = ["linear", *(f"conv{kind}{n}d" for kind in ("", "_transpose") for n in (1, 2, 3))]
 _GAINS = dict.fromkeys(_LINEAR, 1) | {
@@ -53,27 +60,66 @@ def ones_(tensor: Tensor) -> Tensor:
     return constant_(tensor, 1)
 
 
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: None = None) -> Tensor:
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draw from U(a, b)."""
-    refuse_unsupported("uniform_", generator=generator is not None)
     with no_grad():
-        return tensor.uniform_(a, b)
+        return tensor.uniform_(a, b, generator=generator)
 
 
-def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: None = None) -> Tensor:
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draw from N(mean, std²)."""
-    refuse_unsupported("normal_", generator=generator is not None)
     with no_grad():
-        return tensor.normal_(mean, std)
+        return tensor.normal_(mean, std, generator=generator)
 
 
-def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: None = None) -> Tensor:
+@no_grad()
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw from N(mean, std²) within [a, b], by drawing again wherever a draw is rejected."""
+    if not (std > 0 and a < b):
+        raise InputError(f"trunc_normal_: expected std > 0 and a < b, got std={std}, a={a}, b={b}")
+    below, above = (math.erf((edge - mean) / std / math.sqrt(2)) / 2 for edge in (a, b))
+    is_wide = above - below > 0.3  # the share of normals that fall inside
+    peak = (min(max(mean, a), b) - mean) / std
+
+    def attempt(x: Tensor) -> Tensor:
+        """Fill x, and say which of its elements are rejected."""
+        if is_wide:
+            x.normal_(mean, std, generator=generator)
+            return (x < a) | (x > b)
+        # Few normals would fall inside. Draw evenly, and keep in proportion to the bell's height.
+        z = (x.uniform_(a, b, generator=generator) - mean) / std
+        return rand_like(x, generator=generator).log() > (peak**2 - z**2) / 2
+
+    rejected, again = attempt(tensor), from_numpy(np.empty_like(tensor._array))
+    for _ in range(100_000):
+        if not rejected.any():
+            return tensor
+        rejected_again = attempt(again)
+        tensor[rejected] = again[rejected]
+        rejected &= rejected_again
+    raise InputError(f"trunc_normal_: hardly any draws of N({mean}, {std}²) fall in [{a}, {b}]")
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draw from U(−b, b), with b = gain · √(6 / (fan_in + fan_out))."""
     bound = gain * math.sqrt(6 / sum(_fans("xavier_uniform_", tensor)))
     return uniform_(tensor, -bound, bound, generator)
 
 
-def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: None = None) -> Tensor:
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw from N(0, std²), with std = gain · √(2 / (fan_in + fan_out))."""
     std = gain * math.sqrt(2 / sum(_fans("xavier_normal_", tensor)))
     return normal_(tensor, 0.0, std, generator)
@@ -84,17 +130,26 @@ def kaiming_uniform_(
     a: float = 0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
-    generator: None = None,
+    generator: Generator | None = None,
 ) -> Tensor:
     """Draw from U(−b, b), with b = gain · √(3 / fan). `a` is leaky ReLU's negative slope."""
-    fans = dict(zip(("fan_in", "fan_out"), _fans("kaiming_uniform_", tensor)))
-    if mode.lower() not in fans:
-        raise InputError(f"kaiming_uniform_: mode is {mode!r}; choose 'fan_in' or 'fan_out'")
-    bound = calculate_gain(nonlinearity, a) * math.sqrt(3 / fans[mode.lower()])
+    bound = calculate_gain(nonlinearity, a) * math.sqrt(3 / _fan("kaiming_uniform_", tensor, mode))
     return uniform_(tensor, -bound, bound, generator)
 
 
-def orthogonal_(tensor: Tensor, gain: float = 1, generator: None = None) -> Tensor:
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw from N(0, std²), with std = gain / √fan. `a` is leaky ReLU's negative slope."""
+    std = calculate_gain(nonlinearity, a) / math.sqrt(_fan("kaiming_normal_", tensor, mode))
+    return normal_(tensor, 0.0, std, generator)
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix whose rows or columns, whichever are fewer, are orthonormal, times `gain`.
 
     Axes after the first count as one. A recurrent weight of this kind keeps the state's length.
@@ -103,11 +158,18 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: None = None) -> Tens
     rows = tensor.shape[0]
     if tensor.numel() == 0:
         return tensor
-    tall = normal_(from_numpy(np.empty((max(rows, columns), min(rows, columns)))), 0, 1, generator)
-    q, r = np.linalg.qr(tall._array)
+    drawn = randn(rows, columns, dtype=tensor.dtype, generator=generator)._array.astype(np.float64)
+    q, r = np.linalg.qr(drawn.T if rows < columns else drawn)
     q *= gain * np.sign(np.diag(r))  # without these signs QR favours some directions
     with no_grad():
         return tensor.copy_(from_numpy((q.T if rows < columns else q).reshape(tensor.shape)))
+
+
+def _fan(name: str, tensor: Tensor, mode: str) -> int:
+    fans = dict(zip(("fan_in", "fan_out"), _fans(name, tensor)))
+    if mode.lower() not in fans:
+        raise InputError(f"{name}: mode is {mode!r}; choose 'fan_in' or 'fan_out'")
+    return fans[mode.lower()]
 
 
 def _fans(name: str, tensor: Tensor) -> tuple[int, int]:

@@ -6,20 +6,33 @@ into a batch. Every shuffle draws from the generator that `manual_seed` seeds, s
 """
 
 import math
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from itertools import accumulate, islice
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, Generic
 
 import numpy as np
 
-from npseq.errors import InputError, refuse_unsupported
+from npseq.errors import InputError
 from npseq.functions.creation import from_numpy, tensor
+from npseq.functions.generator import Generator, stream_of
 from npseq.functions.shapes import stack
-from npseq.ops import random
 from npseq.tensors import Tensor
+from npseq.utils.samplers import (
+    BatchSampler,
+    RandomSampler,
+    Sample,
+    Sampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+    shuffled,
+)
 
-Sample = TypeVar("Sample", covariant=True)
+__all__ = [
+    "BatchSampler", "DataLoader", "Dataset", "IterableDataset", "RandomSampler", "Sampler",
+    "SequentialSampler", "Subset", "SubsetRandomSampler", "TensorDataset", "WeightedRandomSampler",
+    "default_collate", "default_convert", "get_worker_info", "random_split",
+]  # fmt: skip
 
 
 class Dataset(Generic[Sample]):
@@ -27,6 +40,17 @@ class Dataset(Generic[Sample]):
 
     def __getitem__(self, index: Any) -> Sample:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__(self, index)")
+
+
+class IterableDataset(Dataset[Sample]):
+    """Samples one after another, as from a file. A subclass defines `__iter__`."""
+
+    def __iter__(self) -> Iterator[Sample]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__(self)")
+
+
+def get_worker_info() -> None:
+    """None, which tells an `IterableDataset` that it is read by the calling process alone."""
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -46,7 +70,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
             )
         self.tensors = tensors
 
-    def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
+    def __getitem__(self, index: int | slice | list[int] | Tensor) -> tuple[Tensor, ...]:
         return tuple(column[index] for column in self.tensors)
 
     def __len__(self) -> int:
@@ -69,104 +93,24 @@ class Subset(Dataset[Sample]):
         return len(self.indices)
 
 
-def random_split(dataset: Any, lengths: Sequence[float], generator: None = None) -> list[Subset]:
+def random_split(
+    dataset: Any, lengths: Sequence[float], generator: Generator | None = None
+) -> list[Subset]:
     """Deal the samples at random into parts. `lengths` are counts, or fractions that sum to 1."""
-    refuse_unsupported("random_split", generator=generator is not None)
     total = len(dataset)
-    counts: list[Any] = list(lengths)
+    counts = list(lengths)
     if math.isclose(sum(lengths), 1) and all(0 <= share <= 1 for share in lengths):
         counts = [math.floor(total * share) for share in lengths]
-        for i in range(total - sum(counts)):  # what rounding left over goes round the parts
+        for i in range(total - int(sum(counts))):  # what rounding left over goes round the parts
             counts[i % len(counts)] += 1
     if sum(counts) != total or any(count < 0 or count % 1 for count in counts):
         raise InputError(
             f"random_split: lengths are {list(lengths)}, but they must be counts that sum to the "
             f"{total} samples of the data set, or fractions that sum to 1"
         )
-    order = random.generator().permutation(total).tolist()
+    order = shuffled(total, stream_of(generator))
     ends = [int(end) for end in accumulate(counts)]
     return [Subset(dataset, order[start:end]) for start, end in zip([0, *ends], ends)]
-
-
-class Sampler(Generic[Sample]):
-    """An order of reading. A subclass defines `__iter__`, and `__len__` if it can."""
-
-    def __iter__(self) -> Iterator[Sample]:
-        raise NotImplementedError(f"{type(self).__name__} must define __iter__(self)")
-
-
-class SequentialSampler(Sampler[int]):
-    """0, 1, 2, ..."""
-
-    def __init__(self, data_source: Sized) -> None:
-        self.data_source = data_source
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
-
-    def __len__(self) -> int:
-        return len(self.data_source)
-
-
-class RandomSampler(Sampler[int]):
-    """`num_samples` indices (one per sample by default), drawn afresh on every pass.
-
-    Without `replacement`, no index comes again before all have come.
-    """
-
-    def __init__(
-        self,
-        data_source: Sized,
-        replacement: bool = False,
-        num_samples: int | None = None,
-        generator: None = None,
-    ) -> None:
-        refuse_unsupported("RandomSampler", generator=generator is not None)
-        self.data_source = data_source
-        self.replacement = replacement
-        self._num_samples = num_samples
-        if len(data_source) == 0:
-            raise InputError("RandomSampler: the data set is empty, so there is nothing to shuffle")
-        _check_count("RandomSampler", "num_samples", self.num_samples)
-
-    @property
-    def num_samples(self) -> int:
-        return len(self.data_source) if self._num_samples is None else self._num_samples
-
-    def __iter__(self) -> Iterator[int]:
-        # A round at a time: programs ask for 10¹⁰ samples to get a stream without end.
-        n = len(self.data_source)
-        left = self.num_samples
-        while left > 0:
-            if self.replacement:
-                drawn = random.generator().integers(n, size=min(left, 32))
-            else:
-                drawn = random.generator().permutation(n)[:left]
-            left -= len(drawn)
-            yield from drawn.tolist()
-
-    def __len__(self) -> int:
-        return self.num_samples
-
-
-class BatchSampler(Sampler[list[int]]):
-    """The indices of `sampler` in lists of `batch_size`. `drop_last` drops a short last list."""
-
-    def __init__(self, sampler: Any, batch_size: int, drop_last: bool) -> None:
-        _check_count("DataLoader", "batch_size", batch_size)
-        self.sampler = sampler
-        self.batch_size = batch_size
-        self.drop_last = drop_last
-
-    def __iter__(self) -> Iterator[list[int]]:
-        indices = iter(self.sampler)
-        fewest = self.batch_size if self.drop_last else 1
-        while len(batch := list(islice(indices, self.batch_size))) >= fewest:
-            yield batch
-
-    def __len__(self) -> int:
-        full, rest = divmod(len(self.sampler), self.batch_size)
-        return full + (rest > 0 and not self.drop_last)
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -190,7 +134,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     )
 
 
-def default_convert(data: Any) -> Any:
+def default_convert(data: object) -> Any:
     """One sample with its NumPy arrays turned into tensors, for `batch_size=None`."""
     if isinstance(data, (np.ndarray, np.generic)) and data.dtype.kind in "biuf":
         return from_numpy(np.asarray(data))
@@ -221,23 +165,29 @@ class DataLoader(Generic[Sample]):
         dataset: Any,
         batch_size: int | None = 1,
         shuffle: bool | None = None,
-        sampler: Iterable[Any] | None = None,
-        batch_sampler: Iterable[Sequence[Any]] | None = None,
+        sampler: Iterable | None = None,
+        batch_sampler: Iterable[Sequence] | None = None,
         num_workers: int = 0,
-        collate_fn: Callable[[Any], Any] | None = None,
+        collate_fn: Callable | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
         timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
-        multiprocessing_context: Any = None,
-        generator: None = None,
+        multiprocessing_context: object = None,
+        generator: Generator | None = None,
         *,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        refuse_unsupported("DataLoader", generator=generator is not None)
+        if isinstance(dataset, IterableDataset):
+            if shuffle or sampler is not None or batch_sampler is not None:
+                raise InputError(
+                    "DataLoader: an IterableDataset sets its own order; leave out shuffle, sampler "
+                    "and batch_sampler, and shuffle inside its __iter__"
+                )
+            sampler = dataset  # it gives samples where a sampler gives indices
         if sampler is not None and shuffle:
             raise InputError("DataLoader: sampler and shuffle both set the order; give only one")
         if batch_sampler is not None:
@@ -250,7 +200,11 @@ class DataLoader(Generic[Sample]):
         elif batch_size is None and drop_last:
             raise InputError("DataLoader: drop_last needs a batch_size, but batch_size is None")
         if sampler is None:
-            sampler = RandomSampler(dataset) if shuffle else SequentialSampler(dataset)
+            sampler = (
+                RandomSampler(dataset, generator=generator)
+                if shuffle
+                else SequentialSampler(dataset)
+            )
         if batch_size is not None:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
         if collate_fn is None:
@@ -259,13 +213,18 @@ class DataLoader(Generic[Sample]):
         self.batch_size = batch_size
         self.sampler: Any = sampler
         self.batch_sampler: Any = batch_sampler
-        self.collate_fn: Callable[[Any], Any] = collate_fn
+        self.collate_fn: Callable = collate_fn
         self.drop_last = drop_last
+        self.generator = generator
         self.num_workers = num_workers
         self.pin_memory = pin_memory
 
     def __iter__(self) -> Iterator[Any]:
         dataset, collate = self.dataset, self.collate_fn
+        # PyTorch draws a seed for its workers here, so every later draw depends on this one.
+        stream_of(self.generator).words(2)
+        if isinstance(dataset, IterableDataset):
+            return map(collate, dataset if self.batch_sampler is None else self.batch_sampler)
         if self.batch_sampler is None:
             return (collate(dataset[i]) for i in self.sampler)
         if collate is default_collate and (take := _row_taker(dataset)):
@@ -276,7 +235,7 @@ class DataLoader(Generic[Sample]):
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
 
-def _row_taker(dataset: Any) -> Callable[[Any], list[Tensor]] | None:
+def _row_taker(dataset: Any) -> Callable[[Sequence[int]], list[Tensor]] | None:
     """A function that copies a whole batch at once, if the samples are plain rows of tensors."""
     getitem = getattr(type(dataset), "__getitem__", None)
     if getitem is Subset.__getitem__ and (take := _row_taker(dataset.dataset)):
@@ -286,26 +245,21 @@ def _row_taker(dataset: Any) -> Callable[[Any], list[Tensor]] | None:
     return lambda batch: [from_numpy(_rows(t._array, batch)) for t in dataset.tensors]
 
 
-def _rows(array: np.ndarray, batch: Any) -> np.ndarray:
+def _rows(array: np.ndarray, batch: Sequence[int]) -> np.ndarray:
     if array.flags.c_contiguous:  # `take` is the quicker, but copies all of any other array first
         return array.take(batch, 0)
     return np.ascontiguousarray(array[np.asarray(batch)])
 
 
-def _rebuild(sample: Any, fields: list[Any]) -> Any:
+def _rebuild(sample: object, fields: list[object]) -> object:
     """A named tuple stays one; other sequences become lists."""
     return type(sample)(*fields) if hasattr(sample, "_fields") else fields
 
 
-def _check_alike(what: str, found: list[Any]) -> None:
+def _check_alike(what: str, found: Sequence[object]) -> None:
     for other in found:
         if other != found[0]:
             raise InputError(
                 f"DataLoader: the samples of a batch need one {what}, but got {found[0]} and "
                 f"{other}; pad them in a collate_fn, with nn.utils.rnn.pad_sequence"
             )
-
-
-def _check_count(owner: str, name: str, value: Any) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or operator.index(value) < 1:
-        raise InputError(f"{owner}: {name} must be a positive integer, but is {value!r}")

@@ -42,6 +42,7 @@ def test_the_seed_decides_the_run(tmp_path):
 def test_a_run_resumes_exactly_after_ctrl_c(task, model, step, tmp_path, monkeypatch):
     file, out = write(task, tmp_path), tmp_path / "m"
     options = {"epochs": 3, "batch_size": 3 if task == "lm" else 10, "dropout": 0.2, **small(model)}
+    options["seed"] = 1  # one under which the best weights come after the interruption
     whole = tasks.train(task, file, **options)
 
     interrupt_at(step, task, monkeypatch)
