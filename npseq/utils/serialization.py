@@ -16,7 +16,7 @@ from typing import IO, Any
 import numpy as np
 
 from npseq.tensors import Tensor
-from npseq.utils.structure import MAX_DEPTH, flatten, unflatten
+from npseq.utils.structure import DAMAGED, MAX_DEPTH, Unreadable, flatten, from_bfloat16, unflatten
 
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
@@ -28,7 +28,6 @@ _DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
     for kind, sizes in {"f": (2, 4, 8), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8)}.items()
     for size in sizes
 }
-_DAMAGED = "is damaged or cut short; copy or save it again"
 
 
 def save(
@@ -76,7 +75,7 @@ def load(
     weights_only: bool | None = None,
     mmap: bool | None = None,
 ) -> Any:
-    """Read what `save` wrote, or any other safetensors file as a dict of tensors.
+    """Read what `save` or `torch.save` wrote, or another safetensors file as a dict.
 
     A file that cannot be read raises ValueError. The other arguments change nothing: tensors
     always arrive in the CPU's memory, and no file can run code.
@@ -86,12 +85,20 @@ def load(
         with open(f, "rb") as file:
             return load(file)
     try:
-        metadata, arrays = _read(f)
+        start = f.read(9)
+        if start.startswith(b"PK\3\4") and start[8:] != b"{":
+            from npseq.utils import pytorch_files
+
+            return pytorch_files.read(start + f.read())
+        metadata, arrays = _read(start, f)
         if any(key.startswith("npseq.") for key in metadata):
             return _restore(metadata, arrays)
         return _state_dict(metadata, arrays)
-    except _Unreadable as problem:
-        raise ValueError(f"load: {getattr(f, 'name', 'the file')} {problem}") from None
+    except RecursionError:
+        problem = f"is nested more than {MAX_DEPTH} levels deep; save it flatter"
+    except Unreadable as error:
+        problem = str(error)
+    raise ValueError(f"load: {getattr(f, 'name', 'the file')} {problem}")
 
 
 def _with_metadata(content: bytes, metadata: dict[str, str]) -> bytes:
@@ -113,25 +120,20 @@ def _check_file(name: str, f: object, method: str) -> None:
         )
 
 
-class _Unreadable(Exception):
-    """What is wrong with a file, as the end of a sentence that begins with its name."""
-
-
-def _read(file: IO[bytes]) -> tuple[dict[str, str], dict[str, np.ndarray]]:
+def _read(start: bytes, file: IO[bytes]) -> tuple[dict[str, str], dict[str, np.ndarray]]:
     """The metadata and the arrays, in the header's order."""
     import safetensors
 
-    start = file.read(9)
     if len(start) < 9:
-        raise _Unreadable(_DAMAGED)
+        raise Unreadable(DAMAGED)
     length = int.from_bytes(start[:8], "little")
     if start[8:] != b"{" or length > MAX_HEADER_BYTES:
-        if start.startswith((b"PK\3\4", b"\x80")):  # how a zip archive and a pickle begin
-            raise _Unreadable(
-                "looks like a pickle from torch.save, which can run code when opened; convert it "
-                "in PyTorch with safetensors.torch.save_model(model, 'model.safetensors')"
+        if start.startswith(b"\x80"):  # how a pickle begins
+            raise Unreadable(
+                "looks like a bare pickle, as torch.save wrote before PyTorch 1.6; load it in "
+                "PyTorch, and write it again with torch.save or safetensors.torch.save_model"
             )
-        raise _Unreadable("is not a safetensors file; write it with npseq.save or safetensors")
+        raise Unreadable("is not a safetensors file; write it with npseq.save or safetensors")
     content = start + file.read()
     try:
         entries = dict(safetensors.deserialize(content))
@@ -139,16 +141,14 @@ def _read(file: IO[bytes]) -> tuple[dict[str, str], dict[str, np.ndarray]]:
         metadata = header.pop("__metadata__", None) or {}
         return metadata, {name: _array(name, **entries[name]) for name in header}
     except (safetensors.SafetensorError, ValueError) as error:
-        raise _Unreadable(_DAMAGED) from error
+        raise Unreadable(DAMAGED) from error
 
 
 def _array(name: str, dtype: str, shape: list[int], data: bytearray) -> np.ndarray:
     if dtype not in _DTYPES:
-        raise _Unreadable(f"holds {name!r} as {dtype}, which npseq lacks; save it as float32")
+        raise Unreadable(f"holds {name!r} as {dtype}, which npseq lacks; save it as float32")
     array = np.frombuffer(data, _DTYPES[dtype])
-    if dtype == "BF16":  # the upper half of a float32
-        array = (array.astype(np.uint32) << 16).view(np.float32)
-    return array.reshape(shape)
+    return (from_bfloat16(array) if dtype == "BF16" else array).reshape(shape)
 
 
 def _restore(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> object:
@@ -156,18 +156,18 @@ def _restore(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> object:
     try:
         version = int(metadata["npseq.version"])
         if version > FORMAT_VERSION:
-            raise _Unreadable(
+            raise Unreadable(
                 f"has format version {version}, but this npseq reads up to {FORMAT_VERSION}; "
                 "upgrade npseq"
             )
         text = metadata["npseq.structure"]
         if version < 1 or metadata["npseq.crc32"] != _checksum(text, arrays):
-            raise _Unreadable(_DAMAGED)
+            raise Unreadable(DAMAGED)
         return unflatten(json.loads(text), arrays)
     except RecursionError:
-        raise _Unreadable(f"is nested more than {MAX_DEPTH} levels deep; save it flatter") from None
+        raise
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise _Unreadable(_DAMAGED) from error
+        raise Unreadable(DAMAGED) from error
 
 
 def _state_dict(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
@@ -182,7 +182,7 @@ def _state_dict(metadata: dict[str, str], arrays: dict[str, np.ndarray]) -> dict
     try:
         weights = _Weights(unflatten({"dict": pairs}, arrays))
     except TypeError as error:
-        raise _Unreadable(f"holds a tensor that npseq cannot represent: {error}") from error
+        raise Unreadable(f"holds a tensor that npseq cannot represent: {error}") from error
     weights.aliases = notes
     return weights
 

@@ -20,6 +20,16 @@ from npseq.tensors import Tensor
 MAX_DEPTH = 100
 _PLAIN = (type(None), bool, int, float, str)
 _MAPPINGS = {"dict": dict, "ordered_dict": OrderedDict}
+DAMAGED = "is damaged or cut short; copy or save it again"
+
+
+class Unreadable(Exception):
+    """What is wrong with a file, as the end of a sentence that begins with its name."""
+
+
+def from_bfloat16(halves: np.ndarray) -> np.ndarray:
+    """A bfloat16 is the upper half of a float32."""
+    return (halves.astype(np.uint32) << 16).view(np.float32)
 
 
 def flatten(obj: object) -> tuple[object, dict[str, np.ndarray]]:

@@ -79,10 +79,16 @@ def test_half_precision_arrives_as_float32(dtype, tmp_path):
     )
 
 
-@pytest.mark.parametrize("zipped", [True, False])
-def test_a_file_from_torch_save_is_refused_with_the_mend(zipped, tmp_path):
+def test_weights_come_from_torch_save(tmp_path):
+    theirs, ours = trained(pytorch()), build(npseq)
+    pytorch().save(theirs.state_dict(), tmp_path / "w.pt")
+    ours.load_state_dict(npseq.load(tmp_path / "w.pt"))
+    assert_same_outputs(ours, theirs)
+
+
+def test_the_format_before_the_zip_is_refused_with_the_mend(tmp_path):
     torch = pytorch()
-    torch.save({"w": torch.ones(1)}, tmp_path / "w.pt", _use_new_zipfile_serialization=zipped)
+    torch.save({"w": torch.ones(1)}, tmp_path / "w.pt", _use_new_zipfile_serialization=False)
     with pytest.raises(ValueError, match="pickle.*save_model"):
         npseq.load(tmp_path / "w.pt")
 

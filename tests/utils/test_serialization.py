@@ -172,14 +172,14 @@ def crafted(structure, version="1"):
 def zipped():
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("model/data.pkl", pickle.dumps({}))
+        archive.writestr("model/notes.txt", "text")
     return file.getvalue()
 
 
 BAD_FILES = {
     "text": (b"epoch 1, loss 0.25\n", "not a safetensors file"),
     "pickle": (pickle.dumps({"a": 1}), "save_model"),
-    "zip": (zipped(), "save_model"),
+    "zip": (zipped(), "not one from torch.save"),
     "newer": (crafted("1", version="2"), "version 2.*upgrade"),
     "deep": (crafted(json.dumps(nested(101))), "100 levels"),
     "very deep": (crafted("[" * 10**5 + "]" * 10**5), "100 levels"),
