@@ -163,6 +163,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "load_ipython_extension":  # `%load_ext npseq` makes `torch` mean npseq
+            return lambda shell: importlib.import_module("npseq.runner").install()
         if name in _LATER:
             return importlib.import_module(f"npseq.{name}")
-        raise AttributeError(f"module 'npseq' has no attribute {name!r}", name=name)
+        raise AttributeError(f"module 'npseq' has no attribute {name!r}")

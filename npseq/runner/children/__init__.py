@@ -1,0 +1,1 @@
+"""A folder for `sys.path`, which `multiprocessing` hands on to the processes that it starts."""
