@@ -12,6 +12,7 @@ from npseq.autograd.grad_mode import (
     no_grad,
     set_grad_enabled,
 )
+from npseq.cores import get_num_threads, set_num_threads
 from npseq.devices import device
 from npseq.dtypes import (
     bool,
@@ -137,18 +138,18 @@ __all__ = [
     "clamp", "clone", "cos", "cuda", "cumsum", "decoding", "device", "distributions", "div", "dot",
     "double", "dtype", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp",
     "eye", "finfo", "flatten", "flip", "float", "float16", "float32", "float64", "from_numpy",
-    "full", "full_like", "gather", "ge", "get_rng_state", "gt", "index_select", "inf",
-    "inference_mode", "initial_seed", "int", "int16", "int32", "int64", "int8", "is_grad_enabled",
-    "is_tensor", "isnan", "le", "linspace", "load", "log", "log_softmax", "logsumexp", "long", "lt",
-    "manual_seed", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "min",
-    "minimum", "mm", "models", "mul", "multinomial", "nan", "narrow", "ne", "neg", "nn", "no_grad",
-    "nonzero", "norm", "normal", "numel", "ones", "ones_like", "optim", "permute", "pi", "pow",
-    "rand", "rand_like", "randint", "randn", "randn_like", "randperm", "relu", "repeat_interleave",
-    "reshape", "roll", "round", "save", "scatter", "seed", "set_grad_enabled", "set_printoptions",
-    "set_rng_state", "sigmoid", "sin", "softmax", "sort", "split", "sqrt", "squeeze", "stack",
-    "std", "study", "sub", "sum", "t", "tanh", "tasks", "tensor", "testing", "text", "topk",
-    "transpose", "tril", "triu", "uint8", "unbind", "unsqueeze", "utils", "var", "where", "zeros",
-    "zeros_like",
+    "full", "full_like", "gather", "ge", "get_num_threads", "get_rng_state", "gt", "index_select",
+    "inf", "inference_mode", "initial_seed", "int", "int16", "int32", "int64", "int8",
+    "is_grad_enabled", "is_tensor", "isnan", "le", "linspace", "load", "log", "log_softmax",
+    "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max",
+    "maximum", "mean", "min", "minimum", "mm", "models", "mul", "multinomial", "nan", "narrow",
+    "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal", "numel", "ones", "ones_like",
+    "optim", "permute", "pi", "pow", "rand", "rand_like", "randint", "randn", "randn_like",
+    "randperm", "relu", "repeat_interleave", "reshape", "roll", "round", "save", "scatter", "seed",
+    "set_grad_enabled", "set_num_threads", "set_printoptions", "set_rng_state", "sigmoid", "sin",
+    "softmax", "sort", "split", "sqrt", "squeeze", "stack", "std", "study", "sub", "sum", "t",
+    "tanh", "tasks", "tensor", "testing", "text", "topk", "transpose", "tril", "triu", "uint8",
+    "unbind", "unsqueeze", "utils", "var", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 __version__ = "0.1.0"

@@ -15,8 +15,8 @@ import numpy as np
 
 from npseq import devices, dtypes, printing
 from npseq.autograd import entry
-from npseq.autograd.graph import Node, TensorBase, set_history, wrap
-from npseq.autograd.record import follow_base
+from npseq.autograd.graph import Node, TensorBase, wrap
+from npseq.autograd.views import follow_base, set_history
 from npseq.autograd.writes import is_tracked
 from npseq.devices import Device
 from npseq.dtypes import DType

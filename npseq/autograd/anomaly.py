@@ -3,7 +3,6 @@
 import os
 import traceback
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ class set_detect_anomaly(Setter):
         super().__init__(mode and check_nan)
 
 
-def check_forward(op: Operation, node: Node | None, arguments: Iterable[Any], y: Any) -> None:
+def check_forward(op: Operation, node: Node | None, arguments: Iterable[object], y: object) -> None:
     line = _users_line()
     if node is not None:
         node.line = line
@@ -53,7 +52,9 @@ def check_forward(op: Operation, node: Node | None, arguments: Iterable[Any], y:
         raise AnomalyError(f"`{op.name}` made an infinity in the forward pass, at {line}")
 
 
-def check_backward(node: Node, dys: Iterable[Any], gradient: Array) -> None:
+def check_backward(node: Node, dy: Array | list[Array | None], gradient: Array) -> None:
+    """`gradient` is an input's whole sum so far, which can overflow where no term does."""
+    dys = dy if isinstance(dy, list) else [dy]
     for test, what in ((np.isnan, "a NaN"), (np.isinf, "an infinity")):
         if _has(test, [gradient]):
             cause = "was given" if _has(test, dys) else "made"
@@ -63,18 +64,18 @@ def check_backward(node: Node, dys: Iterable[Any], gradient: Array) -> None:
             )
 
 
-def _passes_on_infinities(op: Operation, arguments: Iterable[Any], y: Any) -> bool:
+def _passes_on_infinities(op: Operation, arguments: Iterable[object], y: object) -> bool:
     """Whether y's infinities were there before. Elementwise, each must have been in its place."""
-    if op.is_view or op.is_write or not op.any_layout or type(y) is tuple:
+    if op.is_view or op.is_write or not op.any_layout or not isinstance(y, np.ndarray | np.generic):
         return _has(np.isinf, arguments)
     return bool((np.isfinite(y) | (sum(map(np.isinf, _numbers(arguments))) > 0)).all())
 
 
-def _has(test: np.ufunc, values: Iterable[Any]) -> bool:
+def _has(test: np.ufunc, values: Iterable[object]) -> bool:
     return any(test(v).any() for v in _numbers(values))
 
 
-def _numbers(values: Iterable[Any]) -> list[Any]:
+def _numbers(values: Iterable[object]) -> list[Array | np.floating | float]:
     return [v for v in values if isinstance(v, np.ndarray | np.floating | float)]
 
 

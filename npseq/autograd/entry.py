@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from npseq.autograd.graph import TensorBase, wrap
-from npseq.autograd.record import follow_base
-from npseq.autograd.walk import accumulate, walk
+from npseq.autograd.graph import Target, TensorBase, wrap
+from npseq.autograd.pruning import gradients_at
+from npseq.autograd.views import follow_base
+from npseq.autograd.walk import walk
 from npseq.errors import InputError, refuse_unsupported
 from npseq.ops.operation import Array
 
@@ -29,13 +30,13 @@ def backward(
     roots = _roots("backward", tensors, grad_tensors, create_graph)
     if inputs is None:
         for leaf, gradient in walk(roots, bool(retain_graph)):
-            if leaf._requires_grad:
-                accumulate(leaf, gradient)
+            if isinstance(leaf, TensorBase) and leaf._requires_grad:
+                _accumulate(leaf, gradient)
         return
     wanted = list(dict.fromkeys(_listed(inputs)))
     for tensor, found in zip(wanted, _gradients("backward", roots, wanted, retain_graph)):
         if found is not None:
-            accumulate(tensor, found)
+            _accumulate(tensor, found)
 
 
 def grad(
@@ -48,7 +49,7 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[Tensor | Any, ...]:
     """The gradient of `outputs` with respect to each of `inputs`. No `.grad` changes."""
     refuse_unsupported("grad", only_inputs=not only_inputs)
     wanted = _listed(inputs)
@@ -77,7 +78,7 @@ def grad(
 
 
 class _EveryTensor(type):
-    def __instancecheck__(cls, value: Any) -> bool:
+    def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, TensorBase)
 
 
@@ -97,7 +98,7 @@ def _listed(tensors: Any) -> list[Any]:
     return [tensors] if isinstance(tensors, TensorBase) else list(tensors)
 
 
-def _place(name: str, tensor: Tensor) -> Any:
+def _place(name: str, tensor: Tensor) -> Target:
     """Where this tensor's gradient gathers: its node, or itself if it is a leaf."""
     follow_base(tensor)
     if not tensor._requires_grad:
@@ -108,7 +109,9 @@ def _place(name: str, tensor: Tensor) -> Any:
     return tensor._node or tensor
 
 
-def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[tuple[Any, Array]]:
+def _roots(
+    name: str, outputs: Any, gradients: Any, create_graph: bool
+) -> list[tuple[Target, Array]]:
     if create_graph:
         raise InputError(
             f"{name}: npseq has no second derivatives, so create_graph=True is not supported. "
@@ -136,8 +139,16 @@ def _roots(name: str, outputs: Any, gradients: Any, create_graph: bool) -> list[
 
 
 def _gradients(
-    name: str, roots: list[tuple[Any, Array]], inputs: list[Tensor], retain_graph: bool | None
+    name: str, roots: list[tuple[Target, Array]], inputs: list[Tensor], retain_graph: bool | None
 ) -> list[Array | None]:
-    places = [_place(name, tensor) for tensor in inputs]
-    found = dict(walk(roots, bool(retain_graph), set(places)))
-    return [found.get(place) for place in places]
+    return gradients_at([_place(name, tensor) for tensor in inputs], roots, bool(retain_graph))
+
+
+def _accumulate(leaf: Tensor, gradient: Array) -> None:
+    """leaf.grad += gradient"""
+    if leaf._grad is None:
+        leaf._grad = wrap(gradient)
+    else:
+        with np.errstate(all="ignore"):
+            leaf._grad._array += gradient
+        leaf._grad._writes[0] += 1

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from npseq.autograd import anomaly
+from npseq.autograd.contract import gradient_name
 from npseq.autograd.grad_mode import mode, no_grad
-from npseq.autograd.graph import Node, TensorBase, set_history, wrap
+from npseq.autograd.graph import Node, TensorBase, wrap
 from npseq.autograd.record import unwrap
+from npseq.autograd.results import nodes_for
+from npseq.autograd.views import set_history
 from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
-from npseq.ops.operation import Array, Gradients, Operation
+from npseq.ops.operation import Array, Backward, Gradients, Operation
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
@@ -23,13 +27,13 @@ class Context:
 
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
-        self.saved_tensors: tuple[Any, ...] = ()
+        self.saved_tensors: tuple[Tensor, ...] = ()
         self._constant: tuple[Tensor, ...] = ()
         self._dirty: tuple[Tensor, ...] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors as `saved_tensors`. Backward is refused if one is overwritten first."""
-        self.saved_tensors = tuple(None if t is None else t.detach() for t in tensors)
+        self.saved_tensors = tensors  # type: ignore[assignment]
 
     def mark_non_differentiable(self, *results: Tensor) -> None:
         self._constant = results
@@ -45,6 +49,9 @@ class Function:
     `backward` gets one gradient for each result, and returns one (or None) for each argument.
     """
 
+    def __init__(self) -> None:
+        warnings.warn(f"{type(self).__name__}: call `apply` on the class itself", stacklevel=2)
+
     @staticmethod
     def forward(*args: Any, **options: Any) -> Any:
         raise NotImplementedError("a Function must define the static method forward(ctx, ...)")
@@ -58,58 +65,74 @@ class Function:
         raise NotImplementedError("a Function must define the static method backward(ctx, ...)")
 
     @classmethod
-    def apply(cls, *args: Any, **options: Any) -> Any:
-        ctx = Context(tuple(map(is_tracked, args)))
+    def apply(cls, *args: object, **options: object) -> Any:
+        op = Operation(cls.forward)
+        op.name, takes_ctx = cls.__name__, cls.setup_context is Function.setup_context
+        op.arguments = op.arguments[takes_ctx:]
+        if any(map(is_tracked, options.values())):
+            raise TypeError(f"{op.name}.apply: pass a tensor that needs a gradient by position")
+        ctx, (arrays, inputs, _) = Context(tuple(map(is_tracked, args))), unwrap(args)
+        computed = [(t, t._writes[0]) for t in args if isinstance(t, TensorBase) and t._node]
         with no_grad():
-            if cls.setup_context is Function.setup_context:
-                output = cls.forward(ctx, *args, **options)
-            else:
-                output = cls.forward(*args, **options)
-                cls.setup_context(ctx, args, output)
+            output = cls.forward(*[ctx] * takes_ctx, *args, **options)
+            cls.setup_context(ctx, args, output)
+        for t in ctx._dirty:
+            t._writes[0] += 1  # the write may have been made in NumPy, unseen
         results = output if isinstance(output, tuple) else (output,)
         ys = tuple(y._array if isinstance(y, TensorBase) else None for y in results)
-        op = Operation(cls.forward, "", "dense", saves=True)
-        op.name = cls.__name__
-        _, inputs = unwrap(args)
-        node = Node(op, _backward_rule(cls, ctx, args, ys), inputs, []) if inputs else None
+        node = Node(op, _backward_rule(cls, op, ctx, ys), inputs, []) if inputs else None
         if mode.checking:
-            arrays = [arg._array for arg in args if isinstance(arg, TensorBase)]
             anomaly.check_forward(op, node, arrays, ys)
         if node is None:
             return output
-        node.results = len(results)
+        written = {id(t) for t, before in computed if t._writes[0] != before}
+        if not written <= set(map(id, ctx._dirty)) <= set(map(id, results)):
+            raise InputError(
+                f"{op.name}: forward changed an argument in place. Work on a .clone(), or pass "
+                "the argument to ctx.mark_dirty and return it"
+            )
         node.guards = [(t._writes, t._writes[0]) for t in ctx.saved_tensors if t is not None]
-        results = tuple(_connect(node, slot, y, ctx, args) for slot, y in enumerate(results))
+        ctx.saved_tensors = tuple(_saved(t, results) for t in ctx.saved_tensors)
+        nodes = nodes_for(node, len(results))
+        results = tuple(_connect(own, y, ctx, args) for own, y in zip(nodes, results))
         ctx._constant = ctx._dirty = ()  # they would hold the graph in a cycle
         return results if isinstance(output, tuple) else results[0]
 
 
-def _connect(shared: Node, slot: int, y: Any, ctx: Context, args: tuple[Any, ...]) -> Any:
+def _saved(t: Tensor, results: tuple[object, ...]) -> Tensor:
+    """A saved tensor without its history, which could come to lead back to the context."""
+    if t is None or (t._requires_grad and t._node is None):
+        return t
+    is_result = t.is_floating_point() and any(t is y for y in results)
+    return t.detach().requires_grad_(t._requires_grad or is_result)
+
+
+def _connect(node: Node | None, y: Tensor, ctx: Context, args: tuple[object, ...]) -> Tensor:
     """The result `y`, with the function's node as its history."""
-    if not isinstance(y, TensorBase) or y._array.dtype.kind != "f":
+    if node is None or not isinstance(y, TensorBase) or y._array.dtype.kind != "f":
         return y
     if id(y) in map(id, ctx._constant):
         return wrap(y._array, y._writes)
-    result: Any = y
     if id(y) not in map(id, ctx._dirty):
         # Memory shared with an argument would let a write to one go unrecorded in the other.
-        aliased = any(isinstance(arg, TensorBase) and arg._writes is y._writes for arg in args)
-        result = wrap(y._array.copy()) if aliased else wrap(y._array, y._writes)
+        aliased = any(
+            isinstance(arg, TensorBase) and np.may_share_memory(arg._array, y._array)
+            for arg in args
+        )
+        y = wrap(y._array.copy()) if aliased else wrap(y._array, y._writes)
     elif y._base is not None or (y._requires_grad and y._node is None):
-        raise InputError(f"{shared.op.name}: cannot change a leaf or a view in place; clone() it")
-    node = Node(shared.op, None, [shared], [])
-    node.slot, node.shape, node.dtype = slot, y._array.shape, y._array.dtype
-    set_history(result, node)
-    return result
+        raise InputError(f"{node.op.name}: cannot change a leaf or a view in place; clone() it")
+    node.shape, node.dtype = y._array.shape, y._array.dtype
+    set_history(y, node)
+    return y
 
 
 def _backward_rule(
-    function: type[Function], ctx: Context, args: tuple[Any, ...], ys: tuple[Array | None, ...]
-) -> Any:
-    """The user's `backward`, as a rule on arrays whose answers are checked."""
-    name = f"{function.__name__}.backward"
-    shapes = [arg._array.shape if isinstance(arg, TensorBase) else None for arg in args]
+    function: type[Function], op: Operation, ctx: Context, ys: tuple[Array | None, ...]
+) -> Backward:
+    """The user's `backward`, as a rule on arrays."""
     blanks = [None if y is None else (y.shape, y.dtype) for y in ys]
+    wanted = ctx.needs_input_grad
 
     def backward(*dys: Array | None) -> Gradients:
         # Copies both ways, as the user's code may write into what it gets or keep what it gives.
@@ -120,22 +143,16 @@ def _backward_rule(
         with no_grad():
             answer = function.backward(ctx, *given)
         dxs = list(answer) if isinstance(answer, tuple | list) else [answer]
-        if len(dxs) < len(shapes) or any(dx is not None for dx in dxs[len(shapes) :]):
+        if len(dxs) < len(wanted) or any(dx is not None for dx in dxs[len(wanted) :]):
             raise InputError(
-                f"{name}: returned {len(dxs)} gradients for {len(shapes)} arguments. "
+                f"{op.name}.backward: returned {len(dxs)} gradients for {len(wanted)} arguments. "
                 "Return one for each argument of forward, None where there is none"
             )
-        for i, (dx, shape, needed) in enumerate(zip(dxs, shapes, ctx.needs_input_grad)):
-            if needed and dx is not None:
-                _check_gradient(name, i, dx, shape)
+        for i, (dx, is_wanted) in enumerate(zip(dxs, wanted)):
+            if is_wanted and not isinstance(dx, TensorBase | None):
+                raise InputError(
+                    f"{gradient_name(op, i)} is a {type(dx).__name__}; return a Tensor or None"
+                )
         return tuple(dx._array.copy() if isinstance(dx, TensorBase) else None for dx in dxs)
 
     return backward
-
-
-def _check_gradient(name: str, i: int, dx: Any, shape: Any) -> None:
-    if not isinstance(dx, TensorBase):
-        raise InputError(f"{name}: gradient {i} is a {type(dx).__name__}; return a Tensor or None")
-    got = dx._array.shape
-    if len(got) < len(shape) or any(n not in (1, m) for n, m in zip(shape[::-1], got[::-1])):
-        raise InputError(f"{name}: gradient {i} has shape {got} but its argument has {shape}")

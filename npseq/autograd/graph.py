@@ -7,8 +7,8 @@ cycles, so a graph is freed as soon as its last result is.
 from __future__ import annotations
 
 import itertools
-import weakref
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -17,40 +17,29 @@ from npseq.ops.operation import Array, Backward, Operation, Shape
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
+Target: TypeAlias = "Node | Tensor"  # where a gradient goes: to a node, or to a leaf
+Guard: TypeAlias = tuple[list[int], int]  # a tensor's write counter, and its value at the time
+
 _clock = itertools.count(0, -1)
 
 
 class Node:
-    """One use of an operation.
+    """One use of an operation."""
 
-    inputs: for each argument, where its gradient goes: to a node, to a leaf tensor, or nowhere.
-    guards: (write counter, its value then) for each array that backward reads.
-    order: smaller for a later node, so a node always comes before its inputs.
-
-    An operation with several results has one node with no shape, whose `results` counts them, and
-    for each result a node that hands its gradient to place `slot` of that one.
-    """
-
-    __slots__ = (
-        "op", "backward", "inputs", "guards", "order", "shape", "dtype",
-        "results", "slot", "retained", "line", "__weakref__",
-    )  # fmt: skip
-    shape: Shape
+    shape: Shape  # of its result
     dtype: np.dtype
+    slot: int | None = None  # for one of several results, its place among them: see results.py
+    retained: Callable[[], Tensor | None] | None = None  # a tensor that wants this gradient
+    line: str | None = None  # the user's line, under `detect_anomaly`
 
     def __init__(
-        self,
-        op: Operation,
-        backward: Backward | None,
-        inputs: list[Any],
-        guards: list[tuple[list[int], int]],
+        self, op: Operation, backward: Backward, inputs: list[Target | None], guards: list[Guard]
     ) -> None:
-        self.op, self.backward, self.inputs, self.guards = op, backward, inputs, guards
-        self.order = next(_clock)
-        self.results = 0
-        self.slot: int | None = None
-        self.retained: weakref.ref[Tensor] | None = None  # the tensor that wants this gradient
-        self.line: str | None = None  # the user's line, under `detect_anomaly`
+        self.op = op
+        self.backward: Backward | None = backward  # None once it has been freed
+        self.inputs = inputs  # for each argument; None if it wants no gradient
+        self.guards = guards  # for each tensor that backward reads
+        self.order = next(_clock)  # smaller for a later node
 
     def name(self) -> str:
         return self.op.name
@@ -60,42 +49,25 @@ class Node:
 
 
 class TensorBase:
-    """The part of a tensor that the engine works with. `Tensor` adds the methods.
-
-    _array: the values, always an ndarray.
-    _writes: a one-item list that counts in-place writes, shared by all tensors on this memory.
-    _node: the history, or None for a leaf.
-    _base: for a view, the tensor that owns the memory; `_base_node` is the base's history as the
-        view last saw it.
-    """
+    """The part of a tensor that the engine works with. `Tensor` adds the methods."""
 
     __slots__ = (
         "_array", "_writes", "_node", "_requires_grad", "_grad", "_base", "_base_node",
         "__weakref__", "__dict__",
     )  # fmt: skip
-    _array: Array
-    _writes: list[int]
-    _node: Node | None
+    _array: Array  # the values
+    _writes: list[int]  # counts in-place writes; shared by all tensors on this memory
+    _node: Node | None  # the history, or None for a leaf
     _requires_grad: bool
     _grad: Tensor | None
-    _base: Tensor | None
-    _base_node: Node | None
-    _public: ClassVar[type[Tensor]]  # set by tensor.py, which is built on this layer
+    _base: Tensor | None  # for a view, the tensor that owns the memory: see views.py
+    _base_node: Node | None  # the base's history, as the view last saw it
+    _public: ClassVar[type[Tensor]]  # set by tensors.py, which is built on this layer
 
 
-def wrap(array: Array, writes: list[int] | None = None, into: Any = None) -> Tensor:
+def wrap(array: Array, writes: list[int] | None = None, into: Tensor | None = None) -> Tensor:
     """A leaf tensor on this array. Pass the write counter of any tensor that shares its memory."""
     tensor = object.__new__(TensorBase._public) if into is None else into
-    tensor._array = array
-    tensor._writes = writes or [0]
-    tensor._requires_grad = False
+    tensor._array, tensor._writes, tensor._requires_grad = array, writes or [0], False
     tensor._node = tensor._grad = tensor._base = None
     return tensor
-
-
-def set_history(tensor: Tensor, node: Node | None) -> None:
-    """Make `node` the history of a tensor that already exists, after a write."""
-    before = tensor._node
-    if node is not None and before is not None and before.retained is not None:
-        node.retained, before.retained = before.retained, None
-    tensor._node, tensor._requires_grad = node, node is not None

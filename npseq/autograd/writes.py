@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npseq.autograd.grad_mode import mode
-from npseq.autograd.graph import TensorBase, set_history
-from npseq.autograd.record import apply, follow_base, places_in_base
+from npseq.autograd.graph import TensorBase
+from npseq.autograd.record import apply
+from npseq.autograd.views import follow_base, places_in, set_history
 from npseq.errors import InputError
 from npseq.ops.indexing import assign
 from npseq.ops.operation import Index
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 
-def is_tracked(value: Any) -> bool:
+def is_tracked(value: object) -> bool:
     """Whether using this value now would be recorded."""
     if not (mode.recording and isinstance(value, TensorBase)):
         return False
@@ -50,7 +51,9 @@ def write(target: Tensor, index: Index, value: Tensor | float) -> None:
     recorded = is_tracked(owner) or is_tracked(value)
     if recorded and owner is not target:
         if owner.ndim:
-            index = tuple(np.asarray(axis[index]) for axis in places_in_base(target))
+            index = tuple(
+                np.asarray(axis[index]) for axis in places_in(owner._array, target._array)
+            )
         else:  # there is no axis to index: write into a copy, and put all of that back
             write(changed := target.clone(), index, value)
             index, value = (...,), changed.reshape(())

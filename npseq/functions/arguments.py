@@ -11,7 +11,8 @@ import numpy as np
 
 from npseq import dtypes
 from npseq.autograd.graph import TensorBase, wrap
-from npseq.autograd.record import apply, quiet
+from npseq.autograd.record import apply
+from npseq.cores import quiet
 from npseq.errors import InputError, refuse_unsupported
 from npseq.ops import arithmetic
 from npseq.ops.operation import Array, Operation, Shape

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from npseq.autograd.contract import broadcasts
 from npseq.autograd.graph import wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError, check_probability, refuse_unsupported
 from npseq.functions.arguments import array_of, float_array_of, same_dtype
 from npseq.ops import attention as attention_ops
-from npseq.ops.operation import Shape
+from npseq.ops.dropout import draw_mask
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
-
-
-def _fits(shape: Shape, whole: Shape) -> bool:
-    return len(shape) <= len(whole) and all(n in (1, m) for n, m in zip(shape[::-1], whole[::-1]))
 
 
 def attention(
@@ -36,30 +34,52 @@ def attention(
     is added to the scores or, if boolean, keeps the keys where it is True. A query with no key left
     gets zeros. The results need not be contiguous.
     """
+    y, weights = attend(q, k, v, mask, dropout_p, scale, True)
+    return y, weights
+
+
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    dropout_p: float,
+    scale: float | None,
+    weights: bool,
+) -> Sequence[Tensor]:
+    """`attention`, whose second result is left out unless `weights` asks for it."""
     same_dtype("attention", float_array_of("attention", q), k, v)
     check_probability("attention", dropout_p)
     Q, K, V = q._array.shape, k._array.shape, v._array.shape
     axes = max(len(Q), len(K), len(V)) - 2
     leading = [(1,) * (axes + 2 - len(shape)) + shape[:-2] for shape in (Q, K, V)]
     batch = tuple([min(sizes) and max(sizes) for sizes in zip(*leading)])
-    fits = all(shape == batch or _fits(shape, batch) for shape in leading)
+    fits = all(shape == batch or broadcasts(shape, batch) for shape in leading)
     if min(len(Q), len(K), len(V)) < 2 or Q[-1] != K[-1] or K[-2] != V[-2] or not fits:
         raise InputError(
             "attention: expected query (..., L, d), key (..., S, d) and value (..., S, dv), "
             f"got shapes {Q}, {K} and {V}"
         )
+    scores, dtype, drop = (*batch, Q[-2], K[-2]), q._array.dtype.type, None
     if mask is not None:
-        m, scores = array_of("attention", mask), (*batch, Q[-2], K[-2])
+        m = array_of("attention", mask)
         if m.dtype.kind not in "bf":
             raise InputError(f"attention: the mask must be boolean or floating, got {m.dtype}")
-        if not _fits(m.shape, scores):
+        if not broadcasts(m.shape, scores):
             raise InputError(
                 f"attention: a mask of shape {m.shape} does not broadcast to the scores, {scores}, "
                 "which are (..., queries, keys)"
             )
+        if m.dtype == bool:
+            mask = wrap(np.where(m, dtype(0), dtype(-np.inf)))
+    if dropout_p:
+        kept = draw_mask(np.empty(scores, bool), float(dropout_p))
+        drop = kept * dtype(1 / (1 - dropout_p) if dropout_p < 1 else 0)
+    if Q[:-2] != batch:
+        q = q.expand(*batch, *Q[-2:])
     scale = 1 / math.sqrt(Q[-1] or 1) if scale is None else float(scale)
-    y, weights = apply(attention_ops.attention, q, k, v, mask, batch, scale, float(dropout_p))
-    return y, weights
+    results = apply(attention_ops.attention, q, k, v, mask, drop, scale, weights)
+    return results if weights else [results]
 
 
 def scaled_dot_product_attention(
@@ -81,6 +101,6 @@ def scaled_dot_product_attention(
             attn_mask = past
         else:
             attn_mask = attn_mask.where(past, -math.inf if attn_mask.is_floating_point() else False)
-    y, _ = attention(query, key, value, attn_mask, dropout_p, scale)
+    (y,) = attend(query, key, value, attn_mask, dropout_p, scale, False)
     # PyTorch's fused kernel keeps the query's layout too; its other path is contiguous.
     return y if y.ndim == 4 and not dropout_p else y.contiguous()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, overload
 import numpy as np
 
 from npseq.autograd.graph import TensorBase, wrap
-from npseq.autograd.record import quiet
+from npseq.cores import quiet
 from npseq.errors import InputError
 from npseq.functions.arguments import (
     Operand,

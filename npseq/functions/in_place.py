@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from npseq import dtypes
-from npseq.autograd.graph import TensorBase, set_history
+from npseq.autograd.graph import TensorBase
 from npseq.autograd.record import apply
+from npseq.autograd.views import set_history
 from npseq.autograd.writes import is_tracked, write
 from npseq.errors import InputError
 from npseq.functions.arguments import Operand, array_of, named, stored

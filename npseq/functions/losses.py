@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from npseq.autograd.writes import is_tracked
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of, check_ids, float_array_of, ids_in_range, promoted
 from npseq.ops import losses
-from npseq.ops.operation import Array, Operation
+from npseq.ops.operation import Operation
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
@@ -38,9 +39,7 @@ def _reduced(y: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     return y if reduction == "none" else y.mean() if reduction == "mean" and y.numel() else y.sum()
 
 
-def _class_weight(name: str, x: Tensor, weight: Tensor | None) -> Tensor | None:
-    if weight is None:
-        return None
+def _class_weight(name: str, x: Tensor, weight: Tensor) -> Tensor:
     classes = x.shape[x.ndim > 1]
     if array_of(name, weight).shape != (classes,) or is_tracked(weight):
         raise InputError(
@@ -50,37 +49,47 @@ def _class_weight(name: str, x: Tensor, weight: Tensor | None) -> Tensor | None:
     return weight.type_as(x)
 
 
-def _counted_rows(name: str, ids: Array, classes: int, ignore_index: int) -> Array | None:
-    """The rows whose target is not ignored, or None for all of them."""
-    if ids.dtype.kind == "i" and not 0 <= ignore_index < classes and ids_in_range(ids, classes):
-        return None
-    rows = np.flatnonzero(ids != ignore_index)
-    check_ids(name, "target class", ids[rows], classes)
-    return None if len(rows) == len(ids) else rows
-
-
 def _class_loss(
-    op: Operation, x: Tensor, target: Tensor, weight: Any, ignore: int, reduction: str, *more: Any
+    op: Operation,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
 ) -> Tensor:
     """Check the arguments, lay the samples out as rows, and apply the loss."""
-    shape, given = float_array_of(op.name, x).shape, array_of(op.name, target).shape
+    shape, classes = float_array_of(op.name, x).shape, array_of(op.name, target)
     samples = shape[:1] + shape[2:] if len(shape) > 1 else ()
-    if not shape or (given != samples and (samples, given) != ((), (1,))):
+    if not shape or (classes.shape != samples and (samples, classes.shape) != ((), (1,))):
         mend = "Logits (batch, time, classes) need .transpose(1, 2)"
-        if given == shape:
+        if classes.shape == shape:
             mend = "One-hot targets need .argmax(1)"
-        elif given == (*samples, 1):
+        elif classes.shape == (*samples, 1):
             mend = "Use target.squeeze(-1)"
         raise InputError(
             f"{op.name}: an input (batch, classes, ...) of shape {shape} needs a target of shape "
-            f"{samples}, got {given}. {mend}"
+            f"{samples}, got {classes.shape}. {mend}"
         )
-    weight = _class_weight(op.name, x, weight)
+    by_class = None if weight is None else _class_weight(op.name, x, weight)._array
     if len(shape) != 2:
         x = x.permute(0, *range(2, len(shape)), 1).flatten(0, -2) if samples else x.unsqueeze(0)
-        target = target.reshape(-1)
-    rows = _counted_rows(op.name, target._array, x._array.shape[1], ignore)
-    y = apply(op, x, target, weight, rows, reduction, *more)
+    classes, C = np.array(classes).reshape(-1, 1), x._array.shape[1]
+    counted, count = None, float(len(classes))
+    if classes.dtype.kind != "i" or 0 <= ignore_index < C or not ids_in_range(classes, C):
+        counted = classes != ignore_index
+        check_ids(op.name, "target class", classes[counted], C)
+        classes, count = classes * counted, float(np.count_nonzero(counted))
+    w = np.array([[1]], np.promote_types(x._array.dtype, np.float32))
+    if by_class is not None:
+        by_row = w * by_class[classes]
+        w, count = w if smoothing else by_row, float(by_row.sum(where=counted is None or counted))
+    if reduction == "mean":
+        w /= count or 1  # when nothing counts, the mean is 0 and not 0/0
+    more = (
+        (np.full(C, 1 if by_class is None else by_class, w.dtype), smoothing) if smoothing else ()
+    )
+    y = apply(op, x, classes, w, counted, reduction != "none", *more)
     return y.reshape(samples) if reduction == "none" else y
 
 
@@ -118,15 +127,14 @@ def cross_entropy(
     if not 0 <= eps <= 1:
         raise InputError(f"{name}: label_smoothing must be between 0 and 1, got {eps}")
     if array_of(name, target).dtype.kind != "f" or target.shape != array_of(name, input).shape:
-        return _class_loss(
-            losses.cross_entropy, input, target, weight, ignore_index, reduction, eps
-        )
+        op = losses.smoothed_cross_entropy if eps else losses.cross_entropy
+        return _class_loss(op, input, target, weight, ignore_index, reduction, eps)
     if ignore_index >= 0:
         raise InputError(f"{name}: ignore_index needs classes as targets, not probabilities")
     (input, target), axis = promoted(name, input, target), int(input.ndim > 1)
     q = target * (1 - eps) + eps / input.shape[axis]
-    if (weight := _class_weight(name, input, weight)) is not None:
-        q = q * weight.reshape(-1, *[1] * (input.ndim - 2))
+    if weight is not None:
+        q = q * _class_weight(name, input, weight).reshape(-1, *[1] * (input.ndim - 2))
     log_p = input.log_softmax(axis)
     log_p = log_p.masked_fill((q == 0) & (log_p == -np.inf), 0)  # 0 · log 0 is 0
     return _reduced(-(q * log_p).sum(axis), None, reduction)
@@ -153,14 +161,20 @@ def mse_loss(
 ) -> Tensor:
     """(input − target)². With `weight`, the mean is the weighted mean.
 
-    The two may broadcast only if that repeats one of them over the other: (N, 1) against (N,)
-    would pair every prediction with every target.
+    The two may broadcast, with a warning, only if that repeats one of them over the other:
+    (N, 1) against (N,) would pair every prediction with every target.
     """
     reduction = reduction_of("mse_loss", size_average, reduce, reduction)
     counts = array_of("mse_loss", input).size, array_of("mse_loss", target).size
     error = input - target
     if error.numel() not in counts:
         _paired("mse_loss", input, target)
+    if counts[0] != counts[1]:
+        warnings.warn(
+            f"mse_loss: the input has shape {input._array.shape} but the target "
+            f"{target._array.shape}, so one is repeated. If that is meant, use .expand_as()",
+            stacklevel=2,
+        )
     if weight is not None and reduction == "mean":
         return _reduced(error * error, weight, "sum") / weight.type_as(error).expand_as(error).sum()
     return _reduced(error * error, weight, reduction)

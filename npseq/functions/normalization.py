@@ -37,4 +37,8 @@ def layer_norm(
                 f"LayerNorm: the input's last axes, the weight and the bias must all be "
                 f"{features}, but one is {shape} (input of shape {x.shape})"
             )
-    return apply(normalization.layer_norm, input, weight, bias, features, float(eps))
+    gamma, beta = 1.0 if weight is None else weight, 0.0 if bias is None else bias
+    if len(features) == 1:
+        return apply(normalization.layer_norm, input, gamma, beta, float(eps))
+    flat = [t if isinstance(t, float) else t.flatten(-len(features)) for t in (input, gamma, beta)]
+    return apply(normalization.layer_norm, *flat, float(eps)).reshape(x.shape)

@@ -26,7 +26,8 @@ def recurrent(
         raise InputError(
             f"cell must be one of {', '.join(CELLS)}, or a layer class such as nn.GRU; got {cell!r}"
         )
-    return kind(inputs, hidden, layers, batch_first=True, dropout=dropout, bidirectional=both_ways)
+    between = dropout if layers > 1 else 0.0
+    return kind(inputs, hidden, layers, batch_first=True, dropout=between, bidirectional=both_ways)
 
 
 def batch_first(state: State) -> Any:

@@ -11,6 +11,7 @@ from npseq.devices import Device
 from npseq.dtypes import DType
 from npseq.errors import InputError, check_probability, refuse_unsupported
 from npseq.functions.arguments import array_of
+from npseq.functions.attention import attend
 from npseq.functions.dropout import mark_time_first
 from npseq.nn import functional as F
 from npseq.nn import init
@@ -128,7 +129,7 @@ class MultiheadAttention(Module):
             keys = Growing(k) if past is None else past.keys.extended(k)
             values = Growing(v) if past is None else past.values.extended(v)
         p = self.dropout if self.training else 0.0
-        heads, weights = F.attention(q, keys.tensor, values.tensor, mask, p)
+        heads, *weights = attend(q, keys.tensor, values.tensor, mask, p, None, need_weights)
         output = self.out_proj(self._join_heads(heads))
 
         if cache is not None:
@@ -137,7 +138,7 @@ class MultiheadAttention(Module):
             mark_time_first(output)
         if not need_weights:
             return output, None
-        return output, (weights.mean(-3) if average_attn_weights else weights).contiguous()
+        return output, weights[0].mean(-3) if average_attn_weights else weights[0]
 
     def _projections(self) -> tuple[Sequence[Tensor], Sequence[Tensor | None]]:
         W, b = self.in_proj_weight, self.in_proj_bias

@@ -1,15 +1,21 @@
-"""Recurrent cells: one step at a time, through the same scan as the layers."""
+"""Recurrent cells: one step at a time, by the same rules as the layers."""
 
-import math
-from typing import Any
+from operator import attrgetter
+from typing import cast
 
-from npseq.nn.recurrent_base import Recurrent, plain_cell
+from npseq.autograd.cell_contract import checked_cell
+from npseq.autograd.record import apply
+from npseq.devices import Device
+from npseq.dtypes import DType
+from npseq.functions.arguments import same_dtype
+from npseq.nn.recurrent_base import Recurrent, State, plain_cell
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
+from npseq.ops.recurrent.layer import recurrent_step
 from npseq.ops.recurrent.timeline import rectangle
 from npseq.tensors import Tensor
 
 
-class RNNCellBase(Recurrent):
+class RNNCellBase(Recurrent[State]):
     """From input (batch, input_size) and a state (batch, hidden_size), gives the next state.
 
     The batch axis may be left out, and so may the state, which is then zeros. A cell with two
@@ -21,24 +27,32 @@ class RNNCellBase(Recurrent):
         input_size: int,
         hidden_size: int,
         bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias)
         self._names = self._add_parameters("", input_size, device, dtype)
         self.reset_parameters()
 
-    def forward(self, input: Tensor, hx: Any = None) -> Any:
-        batch = self._check_input(input, (1, 2), "one time step")[:-1]
-        shape = (*batch, self.hidden_size)
-        states = self._initial_states(hx, shape, "(batch, hidden_size)")
-        timeline = rectangle(1, math.prod(batch))
-        observer = self._watch(0, timeline, None) if self._watch else None
-        _, *final = self._scan(input, states, self._names, timeline, 1, shape, observer)
-        return final[0] if len(final) == 1 else tuple(final)
+    def forward(self, input: Tensor, hx: State | None = None) -> State:
+        name, shape = type(self).__name__, self._check_input(input, (1, 2), "one time step")
+        states = self._initial_states(hx, (*shape[:-1], self.hidden_size), "(batch, hidden_size)")
+        args = input, *states, *attrgetter(*self._names)(self)
+        same_dtype(name, input._array, *args)
+        if len(shape) == 1:
+            args = (
+                *[t if t is None else t[None] for t in args[: 1 + len(states)]],
+                *args[1 + len(states) :],
+            )
+        observer = self._watch(0, rectangle(1, len(args[0])), None) if self._watch else None
+        new = apply(
+            recurrent_step.named(name), *args, kind=checked_cell(self.cell), observer=observer
+        )
+        new = [state[0] for state in new] if len(shape) == 1 else new
+        return cast(State, new[0] if len(new) == 1 else tuple(new))
 
 
-class RNNCell(RNNCellBase):
+class RNNCell(RNNCellBase[Tensor]):
     """One step of `RNN`."""
 
     def __init__(
@@ -47,38 +61,38 @@ class RNNCell(RNNCellBase):
         hidden_size: int,
         bias: bool = True,
         nonlinearity: str = "tanh",
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         self.cell, self.nonlinearity = plain_cell("RNNCell", nonlinearity), nonlinearity
         super().__init__(input_size, hidden_size, bias, device, dtype)
 
 
-class GRUCell(RNNCellBase):
+class GRUCell(RNNCellBase[Tensor]):
     """One step of `GRU`."""
 
     cell = gru.GRU
 
 
-class FullGRUCell(RNNCellBase):
+class FullGRUCell(RNNCellBase[Tensor]):
     """One step of `FullGRU`."""
 
     cell = original_gru.FullGRU
 
 
-class SimpleGRUCell(RNNCellBase):
+class SimpleGRUCell(RNNCellBase[Tensor]):
     """One step of `SimpleGRU`."""
 
     cell = original_gru.SimpleGRU
 
 
-class LSTMCell(RNNCellBase):
+class LSTMCell(RNNCellBase[tuple[Tensor, Tensor]]):
     """One step of `LSTM`. The state is (h, c)."""
 
     cell = lstm.LSTM
 
 
-class PeepholeLSTMCell(RNNCellBase):
+class PeepholeLSTMCell(RNNCellBase[tuple[Tensor, Tensor]]):
     """One step of `PeepholeLSTM`. The state is (h, c)."""
 
     cell = peephole.PeepholeLSTM

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-import math
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from npseq.errors import InputError, check_probability, refuse_unsupported
+from npseq.autograd.cell_contract import checked_cell
+from npseq.autograd.grad_mode import mode
+from npseq.autograd.record import apply
+from npseq.devices import Device
+from npseq.dtypes import DType
+from npseq.errors import InputError, check_probability
+from npseq.functions.arguments import same_dtype
+from npseq.functions.dropout import dropout
 from npseq.functions.shapes import cat
-from npseq.nn import functional as F
-from npseq.nn.recurrent_base import Recurrent, plain_cell
+from npseq.nn.recurrent_base import Recurrent, State, plain_cell
 from npseq.nn.utils.rnn import PackedSequence, timeline_of
-from npseq.ops.operation import Shape
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
+from npseq.ops.recurrent.layer import recurrent_layer
 from npseq.ops.recurrent.timeline import Timeline, rectangle
 from npseq.tensors import Tensor
 
+Input = TypeVar("Input", Tensor, PackedSequence)
 
-class RNNBase(Recurrent):
+
+class RNNBase(Recurrent[State]):
     """Runs the class's `cell` over sequences: `output, state = layer(input, state)`.
 
     input:  (time, batch, input_size); (batch, time, input_size) with `batch_first`;
@@ -29,6 +38,8 @@ class RNNBase(Recurrent):
     `dropout` acts between layers, so with one layer it does nothing.
     """
 
+    _only_defaults = {"proj_size": 0}
+
     def __init__(
         self,
         input_size: int,
@@ -39,15 +50,17 @@ class RNNBase(Recurrent):
         dropout: float = 0.0,
         bidirectional: bool = False,
         proj_size: int = 0,
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias)
         name = type(self).__name__
-        refuse_unsupported(name, proj_size=proj_size != 0)
+        self.proj_size = proj_size
         check_probability(name, dropout)
         if num_layers < 1:
             raise InputError(f"{name}: num_layers must be at least 1, got {num_layers}")
+        if dropout and num_layers == 1:
+            warnings.warn(f"{name}: dropout acts between layers, and there is one", stacklevel=2)
         self.num_layers, self.batch_first = num_layers, batch_first
         self.dropout, self.bidirectional = float(dropout), bool(bidirectional)
         self._names: list[list[str]] = []  # for each layer
@@ -58,48 +71,56 @@ class RNNBase(Recurrent):
             self._names.append(sum(made, []))
         self.reset_parameters()
 
-    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+    def forward(self, input: Input, hx: State | None = None) -> tuple[Input, State]:
         if isinstance(input, PackedSequence):
             self._check_input(input.data, (2,), "packed")
             timeline, order = timeline_of(input), input.sorted_indices
-            y, final = self._run_layers(
-                input.data, hx, timeline, (timeline.sizes[0],), order, False
-            )
-            y = PackedSequence(y, *input[1:])
-            final = _reordered(final, input.unsorted_indices)
-        else:
-            shape = self._check_input(input, (2, 3), _LAYOUTS[bool(self.batch_first)])
-            swapped = self.batch_first and len(shape) == 3
-            steps, batch = (shape[1], shape[:1]) if swapped else (shape[0], shape[1:-1])
-            if steps == 0:
-                raise InputError(f"{type(self).__name__}: the input has no steps (shape {shape})")
-            timeline = rectangle(steps, math.prod(batch))
-            y, final = self._run_layers(input, hx, timeline, batch, None, swapped)
-        return y, final[0] if len(final) == 1 else tuple(final)
+            first = _reordered(self._first_states(hx, timeline.sizes[0]), order)
+            rows, last = self._run_layers(input.data, first, False, timeline, order)
+            y, last = input._replace(data=rows), _reordered(last, input.unsorted_indices)
+        elif len(shape := self._check_input(input, (2, 3), _LAYOUTS[bool(self.batch_first)])) == 3:
+            first = self._first_states(hx, shape[not self.batch_first])
+            y, last = self._run_layers(input, first, self.batch_first)
+        else:  # one sequence is a batch of one
+            first = [s if s is None else s.unsqueeze(1) for s in self._first_states(hx)]
+            y, last = self._run_layers(input.unsqueeze(1), first, False)
+            y, last = y.squeeze(1), [s.squeeze(1) for s in last]
+        return y, cast(State, last[0] if len(last) == 1 else tuple(last))
+
+    if TYPE_CHECKING:  # the type of `Module.__call__` cannot follow that of the input
+        __call__ = forward  # type: ignore[assignment]
+
+    def _first_states(self, hx: State | None, *batch: int) -> Sequence[Tensor]:
+        shape = (self.num_layers * (1 + self.bidirectional), *batch, self.hidden_size)
+        meaning = "(num_layers · directions, batch, hidden_size), even with batch_first"
+        return self._initial_states(hx, shape, meaning)
 
     def _run_layers(
         self,
         x: Tensor,
-        hx: Any,
-        timeline: Timeline,
-        batch: Shape,
-        order: Tensor | None,
-        swapped: bool,
-    ) -> tuple[Any, Sequence[Tensor]]:
-        directions, layers = 1 + self.bidirectional, self.num_layers
-        shape = (directions, *batch, self.hidden_size)
-        meaning = "(num_layers · directions, batch, hidden_size), even with batch_first"
-        initial = self._initial_states(hx, (layers * directions, *shape[1:]), meaning)
-        initial, finals = _reordered(initial, order), []
+        first: Sequence[Tensor],
+        batch_first: bool,
+        packed: Timeline | None = None,
+        order: Tensor | None = None,
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        name, D, lasts = type(self).__name__, 1 + self.bidirectional, []
+        sizes = x._array.shape[1::-1] if batch_first else x._array.shape[:2]
+        if sizes[0] == 0:
+            raise InputError(f"{name}: the input has no steps (shape {x._array.shape})")
         for layer, names in enumerate(self._names):
-            if layer:
-                x = F.dropout(x, self.dropout, self.training)
-            own = slice(layer * directions, (layer + 1) * directions)
-            states = initial if layers == 1 or hx is None else [s[own] for s in initial]
-            observer = self._watch(layer, timeline, order) if self._watch else None
-            x, *final = self._scan(x, states, names, timeline, directions, shape, observer, swapped)
-            finals.append(final)
-        return x, finals[0] if layers == 1 else [cat(state) for state in zip(*finals)]
+            x = dropout(x, self.dropout, self.training) if layer else x
+            is_whole = self.num_layers == 1 or first[0] is None
+            states = first if is_whole else [s[layer * D : (layer + 1) * D] for s in first]
+            args = x, *states, *attrgetter(*names)(self)
+            same_dtype(name, x._array, *args)
+            observer = self._watch and self._watch(layer, packed or rectangle(*sizes), order)
+            x, *last = apply(
+                recurrent_layer.named(name), *args, kind=checked_cell(self.cell), directions=D,
+                timeline=packed, batch_first=batch_first, needs_backward=mode.recording,
+                observer=observer,
+            )  # fmt: skip
+            lasts.append(last)
+        return x, lasts[0] if len(lasts) == 1 else [cat(state) for state in zip(*lasts)]
 
     def flatten_parameters(self) -> None:
         """Tunes PyTorch's GPU kernels; there is nothing to do here."""
@@ -113,12 +134,12 @@ class RNNBase(Recurrent):
 _LAYOUTS = ("batch_first=False", "batch_first=True")
 
 
-def _reordered(states: Sequence[Any], order: Tensor | None) -> Sequence[Any]:
+def _reordered(states: Sequence[Tensor], order: Tensor | None) -> Sequence[Tensor]:
     """The states with their batch in another order: packing sorts the sequences by length."""
     return states if order is None or states[0] is None else [s[:, order] for s in states]
 
 
-class RNN(RNNBase):
+class RNN(RNNBase[Tensor]):
     """a = tanh(W_ih x + b_ih + W_hh a_prev + b_hh),  or ReLU.  See `RNNBase` for the shapes."""
 
     def __init__(
@@ -131,39 +152,39 @@ class RNN(RNNBase):
         batch_first: bool = False,
         dropout: float = 0.0,
         bidirectional: bool = False,
-        device: Any = None,
-        dtype: Any = None,
+        device: Device = None,
+        dtype: DType = None,
     ) -> None:
         self.cell, self.nonlinearity = plain_cell("RNN", nonlinearity), nonlinearity
         options = bias, batch_first, dropout, bidirectional
         super().__init__(input_size, hidden_size, num_layers, *options, 0, device, dtype)
 
 
-class GRU(RNNBase):
+class GRU(RNNBase[Tensor]):
     """PyTorch's gated recurrent unit: the reset gate acts after the matrix. Gates r, z, c."""
 
     cell = gru.GRU
 
 
-class FullGRU(RNNBase):
+class FullGRU(RNNBase[Tensor]):
     """The original GRU: the reset gate acts before the matrix. Gates r, u, c."""
 
     cell = original_gru.FullGRU
 
 
-class SimpleGRU(RNNBase):
+class SimpleGRU(RNNBase[Tensor]):
     """The GRU with an update gate only. Gates u, c."""
 
     cell = original_gru.SimpleGRU
 
 
-class LSTM(RNNBase):
+class LSTM(RNNBase[tuple[Tensor, Tensor]]):
     """Long short-term memory. The state is (h, c). Gates u, f, c, o (PyTorch's i, f, g, o)."""
 
     cell = lstm.LSTM
 
 
-class PeepholeLSTM(RNNBase):
+class PeepholeLSTM(RNNBase[tuple[Tensor, Tensor]]):
     """An LSTM whose gates also see the previous cell state, through `weight_ch`."""
 
     cell = peephole.PeepholeLSTM

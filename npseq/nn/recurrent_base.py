@@ -1,25 +1,26 @@
-"""What recurrent layers and single cells share: their parameters, checks and call of the scan."""
+"""What recurrent layers and single cells share: their parameters and checks."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from operator import attrgetter
-from typing import Any
+from typing import Generic, TypeVar
 
-from npseq.autograd.grad_mode import mode
-from npseq.autograd.record import apply
+from npseq.devices import Device
+from npseq.dtypes import DType
 from npseq.errors import InputError
-from npseq.functions.arguments import array_of, same_dtype
+from npseq.functions.arguments import array_of
 from npseq.nn import init
 from npseq.nn.module import Module
 from npseq.nn.parameter import blank
 from npseq.ops.operation import Shape
 from npseq.ops.recurrent.cell import Cell
+from npseq.ops.recurrent.layer import Observer
 from npseq.ops.recurrent.rnn import ReluRNN, TanhRNN
-from npseq.ops.recurrent.scan import Observer, scan
 from npseq.ops.recurrent.timeline import Timeline
 from npseq.tensors import Tensor
+
+State = TypeVar("State")  # a tensor, or a tuple of them for a cell with several states
 
 
 def plain_cell(name: str, nonlinearity: str) -> type[Cell]:
@@ -28,7 +29,7 @@ def plain_cell(name: str, nonlinearity: str) -> type[Cell]:
     return TanhRNN if nonlinearity == "tanh" else ReluRNN
 
 
-class Recurrent(Module):
+class Recurrent(Module, Generic[State]):
     """Parameters for the class's `cell`, which all start uniform in ±1/√hidden_size."""
 
     cell: type[Cell]
@@ -44,7 +45,7 @@ class Recurrent(Module):
             )
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
 
-    def _add_parameters(self, suffix: str, width: int, device: Any, dtype: Any) -> list[str]:
+    def _add_parameters(self, suffix: str, width: int, device: Device, dtype: DType) -> list[str]:
         """Make one direction's parameters, and return their names in the scan's order."""
         rows = len(self.cell.gates) * self.hidden_size
         shapes = {
@@ -75,11 +76,11 @@ class Recurrent(Module):
             return shape
         raise InputError(f"{type(self).__name__}: input {problem} (shape {shape}, {layout})")
 
-    def _initial_states(self, hx: Any, shape: Shape, meaning: str) -> Sequence[Any]:
+    def _initial_states(self, hx: object, shape: Shape, meaning: str) -> Sequence[Tensor]:
         """The given state as a sequence of checked tensors, or of None for zeros."""
         name, count = type(self).__name__, len(self.cell.states)
         if hx is None:
-            return (None,) * count
+            return (None,) * count  # type: ignore[return-value]
         states = hx if count > 1 else (hx,)
         if not isinstance(states, tuple | list) or len(states) != count:
             raise InputError(
@@ -93,33 +94,6 @@ class Recurrent(Module):
                     f"{shape}, which is {meaning}"
                 )
         return states
-
-    def _scan(
-        self,
-        x: Tensor,
-        states: Sequence[Any],
-        names: list[str],
-        timeline: Timeline,
-        directions: int,
-        state_shape: Shape,
-        observer: Observer | None = None,
-        batch_first: bool = False,
-    ) -> list[Tensor]:
-        parameters = attrgetter(*names)(self)
-        same_dtype(type(self).__name__, x._array, *states, *parameters)
-        return apply(
-            scan,
-            x,
-            *states,
-            *parameters,
-            kind=self.cell,
-            timeline=timeline,
-            directions=directions,
-            state_shape=state_shape,
-            batch_first=batch_first,
-            needs_backward=mode.recording,
-            observer=observer,
-        )
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}" + ("" if self.bias else ", bias=False")

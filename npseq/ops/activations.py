@@ -4,37 +4,37 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, SMALL, keep, normal_cdf, normal_density, own_copy, sigmoid_
+from npseq.ops import kernels
+from npseq.ops.kernels import keep, standard_normal
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
-@operation(reads="y", kind="pointwise")
+@operation(reads="y", kind="pointwise", rows="x", cost=16)
 def tanh(x: Array) -> tuple[Array, Backward]:
     """y = tanh x,  so  dx = dy · (1 − y²)."""
     y = np.tanh(x)
 
     def backward(dy: Array) -> Gradients:
-        return (dy * (ONE - y * y),)
+        return (dy * (1 - y**2),)
 
     return y, backward
 
 
-@operation(reads="y", kind="pointwise")
+@operation(reads="y", kind="pointwise", rows="x", cost=12)
 def sigmoid(x: Array) -> tuple[Array, Backward]:
     """y = 1 / (1 + e⁻ˣ),  so  dx = dy · y · (1 − y)."""
-    y = sigmoid_(own_copy(x))
+    y = kernels.sigmoid(x)
 
     def backward(dy: Array) -> Gradients:
-        return (dy * y * (ONE - y),)
+        return (dy * y * (1 - y),)
 
     return y, backward
 
 
-@operation(reads="y", kind="pointwise")
+@operation(reads="y", kind="pointwise", rows="x", cost=2)
 def relu(x: Array) -> tuple[Array, Backward]:
     """y = max(x, 0),  so  dx = dy where y > 0, and 0 elsewhere."""
-    # `maximum` is vectorised against a row of zeros, and not against the number 0.
-    y = np.maximum(x, 0 if x.size < SMALL else np.zeros(x.shape[-1], x.dtype))
+    y = kernels.positive_part(x)
 
     def backward(dy: Array) -> Gradients:
         return (keep(y > 0, dy),)
@@ -42,31 +42,31 @@ def relu(x: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x", cost=32)
 def gelu(x: Array) -> tuple[Array, Backward]:
     """y = x · Φ(x),  where Φ is the standard normal distribution function.
 
     Φ′ is the density φ(x) = exp(−x²/2) / √2π,  so  dx = dy · (Φ(x) + x · φ(x)).
     """
-    cdf = normal_cdf(x)
+    Phi, phi = standard_normal(x)
 
     def backward(dy: Array) -> Gradients:
-        return (dy * (cdf + x * normal_density(x)),)
+        return (dy * (Phi + x * phi),)
 
-    return x * cdf, backward
+    return x * Phi, backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x", cost=20)
 def gelu_tanh(x: Array) -> tuple[Array, Backward]:
     """y = x · ½(1 + tanh u) = x · s,  where  s = σ(2u)  and  u = √(2/π) · (x + 0.044715 x³).
 
     dx = dy · (s + x · s(1 − s) · 2u′),  with  u′ = √(2/π) · (1 + 3 · 0.044715 x²).
     """
     k, cubic = 2 * math.sqrt(2 / math.pi), 0.044715
-    s = sigmoid_(np.asarray(x * (k + k * cubic * x * x)))
+    s = kernels.sigmoid(x * (k + k * cubic * x * x))
 
     def backward(dy: Array) -> Gradients:
-        bend = x * s * (ONE - s)  # taken first: it is 0 long before x² overflows
+        bend = x * s * (1 - s)  # taken first: it is 0 long before x² overflows
         return (dy * (s + k * bend + 3 * k * cubic * bend * x * x),)
 
     return x * s, backward

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import keep, own_copy
+from npseq.ops.kernels import keep, power
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
-@operation(kind="pointwise", saves=False)
+@operation(kind="pointwise", saves=False, rows="a b")
 def add(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a + b,  so  da = db = dy."""
 
@@ -18,7 +18,7 @@ def add(a: Array, b: Array) -> tuple[Array, Backward]:
     return a + b, backward
 
 
-@operation(kind="pointwise", saves=False)
+@operation(kind="pointwise", saves=False, rows="a b")
 def sub(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a − b,  so  da = dy  and  db = −dy."""
 
@@ -28,7 +28,7 @@ def sub(a: Array, b: Array) -> tuple[Array, Backward]:
     return a - b, backward
 
 
-@operation(kind="pointwise", saves=False)
+@operation(kind="pointwise", saves=False, rows="x")
 def neg(x: Array) -> tuple[Array, Backward]:
     """y = −x,  so  dx = −dy."""
 
@@ -38,7 +38,7 @@ def neg(x: Array) -> tuple[Array, Backward]:
     return -x, backward
 
 
-@operation(reads={"a": "b", "b": "a"}, kind="pointwise")
+@operation(reads={"a": "b", "b": "a"}, kind="pointwise", rows="a b")
 def mul(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a · b,  so  da = dy · b  and  db = dy · a."""
 
@@ -48,7 +48,7 @@ def mul(a: Array, b: Array) -> tuple[Array, Backward]:
     return a * b, backward
 
 
-@operation(reads={"a": "b", "b": "a b"}, kind="pointwise")
+@operation(reads={"a": "b", "b": "a b"}, kind="pointwise", rows="a b")
 def div(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a / b,  so  da = dy / b  and  db = −dy · a / b²."""
 
@@ -58,7 +58,7 @@ def div(a: Array, b: Array) -> tuple[Array, Backward]:
     return a / b, backward
 
 
-@operation(reads="a b", kind="pointwise")
+@operation(reads="a b", kind="pointwise", rows="a b", cost=5)
 def pow(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = aᵇ,  so  da = dy · b · aᵇ⁻¹  and  db = dy · aᵇ · log a.
 
@@ -67,14 +67,14 @@ def pow(a: Array, b: Array) -> tuple[Array, Backward]:
 
     def backward(dy: Array) -> Gradients:
         return (
-            lambda: keep(b != 0, dy * b * a ** (b - 1)),
+            lambda: keep(b != 0, dy * b * power(a, b - 1)),
             lambda: keep((a != 0) | (b < 0), dy * a**b * np.log(a, dtype=dy.dtype)),
         )
 
-    return a**b, backward
+    return power(a, b), backward
 
 
-@operation(reads={"b": "a b"}, kind="pointwise")
+@operation(reads={"b": "a b"}, kind="pointwise", rows="a b", cost=50)
 def remainder(a: Array, b: Array) -> tuple[Array, Backward]:
     """y = a − b · ⌊a / b⌋.  Between its jumps the floor is flat, so
 
@@ -87,7 +87,7 @@ def remainder(a: Array, b: Array) -> tuple[Array, Backward]:
     return a % b, backward
 
 
-@operation(reads="y", kind="pointwise")
+@operation(reads="y", kind="pointwise", rows="x", cost=8)
 def exp(x: Array) -> tuple[Array, Backward]:
     """y = eˣ,  so  dx = dy · y."""
     y = np.exp(x)
@@ -98,7 +98,7 @@ def exp(x: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x", cost=10)
 def log(x: Array) -> tuple[Array, Backward]:
     """y = log x,  so  dx = dy / x."""
 
@@ -108,7 +108,7 @@ def log(x: Array) -> tuple[Array, Backward]:
     return np.log(x), backward
 
 
-@operation(reads="y", kind="pointwise")
+@operation(reads="y", kind="pointwise", rows="x", cost=3)
 def sqrt(x: Array) -> tuple[Array, Backward]:
     """y = √x,  so  dx = dy / 2y."""
     y = np.sqrt(x)
@@ -119,7 +119,7 @@ def sqrt(x: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x")
 def abs(x: Array) -> tuple[Array, Backward]:
     """y = |x|,  so  dx = dy · sign x,  which is 0 at the kink."""
 
@@ -129,7 +129,7 @@ def abs(x: Array) -> tuple[Array, Backward]:
     return np.abs(x), backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x", cost=10)
 def sin(x: Array) -> tuple[Array, Backward]:
     """y = sin x,  so  dx = dy · cos x."""
 
@@ -139,7 +139,7 @@ def sin(x: Array) -> tuple[Array, Backward]:
     return np.sin(x), backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x", cost=10)
 def cos(x: Array) -> tuple[Array, Backward]:
     """y = cos x,  so  dx = −dy · sin x."""
 
@@ -149,7 +149,7 @@ def cos(x: Array) -> tuple[Array, Backward]:
     return np.cos(x), backward
 
 
-@operation(reads="x", kind="pointwise")
+@operation(reads="x", kind="pointwise", rows="x", cost=80)
 def erf(x: Array) -> tuple[Array, Backward]:
     """y = 2/√π ∫₀ˣ exp(−t²) dt,  so  dx = dy · 2/√π · exp(−x²)."""
     from scipy import special
@@ -160,7 +160,7 @@ def erf(x: Array) -> tuple[Array, Backward]:
     return special.erf(x), backward
 
 
-@operation(reads="a b", kind="pointwise")
+@operation(reads="a b", kind="pointwise", rows="a b", cost=2)
 def maximum(a: Array, b: Array, largest: bool) -> tuple[Array, Backward]:
     """y = max(a, b) or min(a, b). The one that was chosen gets dy; a tie shares it."""
 
@@ -172,7 +172,7 @@ def maximum(a: Array, b: Array, largest: bool) -> tuple[Array, Backward]:
     return np.maximum(a, b) if largest else np.minimum(a, b), backward
 
 
-@operation(reads="x low high", kind="pointwise")
+@operation(reads="x low high", kind="pointwise", rows="x low high", cost=6)
 def clamp(x: Array, low: Array, high: Array) -> tuple[Array, Backward]:
     """y = min(max(x, low), high). Whichever of the three became y gets dy."""
 
@@ -186,7 +186,7 @@ def clamp(x: Array, low: Array, high: Array) -> tuple[Array, Backward]:
     return np.minimum(np.maximum(x, low), high), backward
 
 
-@operation(reads="mask", kind="pointwise")
+@operation(reads="mask", kind="pointwise", moves=True, rows="a b mask", cost=8)
 def where(a: Array, b: Array, mask: Array) -> tuple[Array, Backward]:
     """y = a where the mask is true, else b. The one that was chosen gets dy."""
 
@@ -196,11 +196,12 @@ def where(a: Array, b: Array, mask: Array) -> tuple[Array, Backward]:
     return np.where(mask, a, b), backward
 
 
-@operation(kind="pointwise", saves=False)
+@operation(kind="pointwise", saves=False, moves=True)
 def clone(x: Array, dtype: np.dtype, row_major: bool = False) -> tuple[Array, Backward]:
     """y = x in new memory, perhaps of another dtype,  so  dx = dy."""
 
     def backward(dy: Array) -> Gradients:
         return (dy,)
 
-    return x.astype(dtype, "C") if row_major else own_copy(x, dtype), backward
+    # An expanded array has no layout worth keeping.
+    return np.array(x, dtype, order="C" if row_major or 0 in x.strides else "K"), backward

@@ -1,70 +1,54 @@
 """Scaled dot-product attention."""
 
-import math
-from typing import Any
-
 import numpy as np
 
-from npseq.ops.dropout import draw_mask
-from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
+from npseq.ops.kernels import product, product_like
+from npseq.ops.operation import Array, Backward, Gradients, operation
 from npseq.ops.softmax import softmax
 
 
-def _empty_scores(shape: Shape, dtype: np.dtype) -> Array:
-    """Room for (..., queries, keys). Few keys go outermost in memory, since NumPy reduces and
-    broadcasts along many short rows slowly."""
-    *rows, keys = shape
-    if keys < min(128, math.prod(rows)) and rows[-1] > 1:
-        return np.empty((keys, *rows), dtype).transpose(*range(1, len(shape)), 0)
-    return np.empty(shape, dtype)
+def _cost(q: Array, k: Array, *_: object) -> float:
+    """Each element of q or k has this many scores, and each score a softmax and two products."""
+    return min(q.shape[-2], k.shape[-2]) * (30 / (q.shape[-1] or 1) + 0.3)
 
 
-def _product_like(a: Array, b: Array, like: Array) -> Array:
-    """a @ b, laid out as `like` is, so that joining the heads again needs no copy."""
-    if (*a.shape[:-1], b.shape[-1]) != like.shape or 0 in like.strides:
-        return a @ b
-    return np.matmul(a, b, out=np.empty_like(like))
-
-
-@operation(reads="q k v y", kind="pointwise")
+@operation(reads="q k v", kind="pointwise", rows="q k v mask drop", whole=2, cost=_cost)
 def attention(
-    q: Array, k: Array, v: Array, mask: Array | None, batch: Shape, scale: float, p: float
-) -> tuple[tuple[Array, Array], Backward]:
-    """y = α @ v,  where  α = dropout(softmax(s))  and  s = scale · q @ kᵀ + mask.
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None,
+    drop: Array | None,
+    scale: float,
+    weights: bool,
+) -> tuple[Array | tuple[Array, Array], Backward]:
+    """Each query takes a mean of the values, weighted by how well their keys match it.
 
-    A boolean mask sets s to −∞ where it is false. Both y and α are results. Backwards,
-    by the rules of the product, of dropout and of softmax in turn:
+        s = scale · q @ kᵀ + mask       the scores; the mask is −∞ at a hidden key
+        p = softmax(s)                  over the keys
+        α = p · drop                    dropout: 0, or 1 over the share that is kept
+        y = α @ v                       with `weights`, α is a second result
 
-        dv = αᵀ @ dy        dα = dy @ vᵀ        ds = softmax′(dropout′(dα))
-        dq = scale · ds @ k        dk = scale · dsᵀ @ q        dmask = ds
+    Backward, through the same lines from the last to the first:
+
+        dv = αᵀ @ dy        dα = dy @ vᵀ
+        dp = dα · drop
+        ds = softmax′(dp)
+        dq = scale · ds @ k         dk = scale · dsᵀ @ q        dmask = ds
     """
-    s = _empty_scores((*batch, q.shape[-2], k.shape[-2]), q.dtype)
-    np.matmul(k, q.mT, out=s.mT)
-    s *= scale
-    if mask is not None and mask.dtype == bool:
-        np.copyto(s, -np.inf, where=~mask)
-    elif mask is not None:
-        s += mask
-    alpha, softmax_backward = softmax(s, -1)
-    if p:
-        kept = draw_mask(alpha, p) * alpha.dtype.type(1 / (1 - p) if p < 1 else 0)
-        alpha = alpha * kept
+    s = product(scale * q, k.mT, plus=mask)
+    p, softmax_backward = softmax(s, -1)
+    alpha = p if drop is None else p * drop
+    y = product_like(q, alpha, v)  # in q's layout, so that the heads join again without a copy
 
-    def backward(dy: Array | None, dalpha_outside: Array | None) -> Gradients:
-        dalpha = np.zeros_like(alpha)
-        if dy is not None:
-            np.matmul(v, dy.mT, out=dalpha.mT)
-        if dalpha_outside is not None:
-            dalpha += dalpha_outside
-        if p:
-            dalpha *= kept
-        ds: Any = softmax_backward(dalpha)[0]
-        scaled = ds * scale
-        return (
-            lambda: _product_like(scaled, k, q),
-            lambda: _product_like(scaled.mT, q, k),
-            lambda: np.zeros(v.shape, v.dtype) if dy is None else _product_like(alpha.mT, dy, v),
-            ds,
-        )
+    def backward(dy: Array | None, dalpha_outside: Array | None = None) -> Gradients:
+        dy = np.zeros((*alpha.shape[:-1], v.shape[-1]), v.dtype) if dy is None else dy
+        dv = product(alpha.mT, dy)
+        dalpha = product(dy, v.mT, plus=dalpha_outside)
+        dp = dalpha if drop is None else dalpha * drop
+        (ds,) = softmax_backward(dp)
+        dq = scale * product_like(q, ds, k)
+        dk = scale * product_like(k, ds.mT, q)
+        return dq, dk, dv, ds
 
-    return (_product_like(alpha, v, q), alpha), backward
+    return (y, alpha.copy()) if weights else y, backward

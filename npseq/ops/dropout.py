@@ -31,7 +31,7 @@ def _quick_generator() -> "np.random.SFC64":
     return np.random.SFC64()
 
 
-@operation(kind="pointwise")
+@operation(kind="pointwise", rows="x kept", cost=4)
 def dropout(x: Array, kept: Array, p: float) -> tuple[Array, Backward]:
     """y = x · kept / (1 − p),  whose mean is x.  So  dx = dy · kept / (1 − p)."""
     scale = 1 / (1 - p) if p < 1 else 0

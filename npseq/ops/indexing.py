@@ -20,7 +20,7 @@ def select(x: Array, index: Index) -> tuple[Array, Backward]:
     return x[index], backward
 
 
-@operation()
+@operation(moves=True)
 def take(x: Array, index: Index) -> tuple[Array, Backward]:
     """y = x[index] for index arrays,  so  dx[index] += dy:  an element read twice gets both."""
 
@@ -30,7 +30,7 @@ def take(x: Array, index: Index) -> tuple[Array, Backward]:
     return x[index], backward
 
 
-@operation(reads="ids")
+@operation(reads="ids", moves=True)
 def embedding(table: Array, ids: Array, padding: int | None) -> tuple[Array, Backward]:
     """y = table[ids],  which is one_hot(ids) @ table without the zeros.
 
@@ -46,7 +46,7 @@ def embedding(table: Array, ids: Array, padding: int | None) -> tuple[Array, Bac
     return table.take(ids, 0), backward
 
 
-@operation()
+@operation(moves=True)
 def place(x: Array, index: Index, shape: Shape, fill: float) -> tuple[Array, Backward]:
     """y[index] = x  in an array of `fill`, for an index with no repeats,  so  dx = dy[index]."""
     y = np.full(shape, fill, x.dtype)

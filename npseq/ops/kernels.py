@@ -4,30 +4,37 @@ No derivatives live here. The operations call these so that their own code stays
 """
 
 import math
-from collections.abc import Callable
-from functools import cache, lru_cache, partial
-from typing import Any
+from functools import cache, lru_cache
 
 import numpy as np
 
+from npseq import cores
 from npseq.ops.operation import Array, Index, Shape
 
 # A 0-d array costs a ufunc half of what a Python number does, and float32 never widens a result.
 ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
-LARGE_PRODUCT = 10**7  # multiplications
 LONG_SUM = 4096  # terms; added one by one in float32, many more than this would drift
+# In multiplications: a product that BLAS would give to its threads, and one core's least share.
+THREADED, SHARE = 2**18, 3 * 10**6
 
-_FLOATS: list[Any] = [np.dtype(kind) for kind in (np.float16, np.float32, np.float64)]
-_LOWEST = {kind: np.finfo(kind).min for kind in _FLOATS}
-_TINY = dict(zip(_FLOATS, (0, 1e-32, 1e-302)))
+finfo = cache(np.finfo)
+
+
+def sigmoid(z: Array) -> Array:
+    """σ(z) = 1 / (1 + e⁻ᶻ).  Where e⁻ᶻ overflows, 1 / ∞ is the right answer, 0."""
+    return ONE / (ONE + np.exp(-z))
 
 
 def sigmoid_(z: Array) -> Array:
-    """σ(z) = 1 / (1 + e⁻ᶻ), in place. Where e⁻ᶻ overflows, 1 / ∞ is the right answer, 0."""
-    np.exp(np.negative(z, z), z)
-    z += ONE
-    return np.divide(ONE, z, z)
+    """σ(z), in place."""
+    z[...] = sigmoid(z)
+    return z
+
+
+def positive_part(x: Array) -> Array:
+    """max(x, 0).  On a large array `clip` with both bounds is vectorised, and `maximum` is not."""
+    return np.maximum(x, 0) if x.size < SMALL or x.dtype.kind != "f" else x.clip(0, np.inf)
 
 
 def log1p(x: Array) -> Array:
@@ -36,42 +43,28 @@ def log1p(x: Array) -> Array:
     return np.log(u) + (x - (u - ONE)) / u.clip(0.5, 2)
 
 
-def normal_cdf(x: Array) -> Array:
-    """Φ(x), the standard normal distribution function."""
-    if x.dtype != np.float32 or x.ndim == 0:
+def power(a: Array, b: Array | float) -> Array:
+    """aᵇ.  NumPy has a quick way to a square, but not to the cube in a hand-written GELU."""
+    return a * a * a if type(b) in (int, float) and b == 3 else a**b
+
+
+def standard_normal(x: Array) -> tuple[Array, Array]:
+    """The distribution function Φ(x), and the density φ(x) = exp(−x²/2) / √2π."""
+    phi = np.exp(x * x * -0.5 - 0.5 * math.log(2 * math.pi))
+    if x.dtype != np.float32:
         from scipy import special
 
-        return special.ndtr(x)
+        return special.ndtr(x), phi
     # SciPy's is not vectorised. This is Abramowitz and Stegun 26.2.17, good to 7.5e-8, which is
     # as fine as float32 is:  1 − Φ(|x|) = φ(x) · Σ bₖ tᵏ,  with  t = 1 / (1 + 0.2316419 |x|).
-    t = 1 / (np.abs(x) * 0.2316419 + 1)
+    t = (1 / 0.2316419) / (np.abs(x) + 1 / 0.2316419)
     tail = t * 1.330274429
     for b in (-1.821255978, 1.781477937, -0.356563782, 0.319381530):
         tail += b
         tail *= t
-    tail *= normal_density(x)
-    return np.abs((x > 0) - tail)
-
-
-def normal_density(x: Array) -> Array:
-    """φ(x) = exp(−x²/2) / √2π"""
-    return np.exp(x * x * -0.5 - 0.5 * math.log(2 * math.pi))
-
-
-def own_copy(x: Array, dtype: Any = None) -> Array:
-    """A copy in x's layout. An expanded array has none worth keeping, and becomes row-major."""
-    return np.array(x, dtype, order="C" if 0 in x.strides else "K")
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Have the memory of one training step serve the next, and not go back to the system.
-
-    glibc hands freed memory back once there is twice as much of it as the largest block (up to
-    32 MB) that was ever freed, and each page then faults in again: a fifth of a step's time. So
-    free one such block, as any large array would. It is never touched, and so costs no memory.
-    """
-    np.empty(31 << 20, np.uint8)
+    tail *= phi
+    tail -= x > 0
+    return np.abs(tail), phi
 
 
 def bits(x: Array) -> Array:
@@ -83,14 +76,20 @@ def keep(mask: Array, x: Array) -> Array:
     """x where the mask is true, else 0, even where x is ∞ or NaN (which `mask * x` spreads)."""
     if x.size < SMALL:
         return np.where(mask, x, 0)
-    kept = np.empty_like(x)
-    np.multiply(bits(x), mask, out=bits(kept))  # `where` branches, and is ten times slower
-    return kept
+    return (bits(x) * mask).view(x.dtype)  # `where` branches, and is ten times slower
 
 
-def flush_tiny_(x: Array) -> None:
-    """Zero what is about to decay into subnormal numbers, which many CPUs multiply 40x slower."""
-    x *= np.abs(x) > _TINY[x.dtype]
+def without_tiny(x: Array) -> Array:
+    """x, with 0 for what is about to decay into subnormal numbers, which many CPUs multiply 40
+    times slower."""
+    return x * (np.abs(x) > 1e6 * finfo(x.dtype).tiny)
+
+
+def magnitude(x: Array, axes: Shape) -> Array:
+    """A power of two near the largest |x|. Dividing by it is exact, and leaves numbers whose
+    squares neither overflow nor vanish."""
+    _, exponent = np.frexp(np.abs(x).max(axes, keepdims=True, initial=0))
+    return np.ldexp(x.dtype.type(0.5), exponent)
 
 
 def as_matrix(x: Array) -> Array:
@@ -98,87 +97,130 @@ def as_matrix(x: Array) -> Array:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def product(a: Array, b: Array) -> Array:
-    """a @ b. An outer product goes by broadcasting, as `matmul` leaves BLAS for it."""
-    if a.shape[-1] == 1 == b.shape[-2]:
-        return a * b
-    if a.ndim == 2 == b.ndim and (len(a) == 1 or a.size + b.size < SMALL):
-        return a.dot(b)  # a lighter call
-    if a.size > 32 * SMALL:  # a sign that this program's arrays are large
-        reuse_freed_memory()
-    return a @ b
+def product(a: Array, b: Array, plus: Array | None = None, out: Array | None = None) -> Array:
+    """a @ b + plus,  for matrices or stacks of them. Cores share a large one by parts of `out`."""
+    if type(a) is not np.ndarray:  # see `sparse_if_mostly_zero`
+        return a @ b
+    # Reading b costs about as much as six more rows of a would.
+    work = max(a.size * b.shape[-1], b.size * (a.shape[-2] + 6))
+    if work < THREADED:
+        return _multiply(a, b, plus, out)
+    count = min(cores.free_threads(), work // SHARE)
+    if count < 2:
+        return cores.alone(_multiply, a, b, plus, out)
+    stack = a.shape[:-2] if b.ndim == 2 else np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    y = np.empty((*stack, a.shape[-2], b.shape[-1]), a.dtype) if out is None else out
+    # Cut a stack between its matrices, and one matrix across its longer side.
+    even = [axis - y.ndim for axis, n in enumerate(stack) if n % count == 0 or n > 4 * count]
+    axis = even[0] if even else -2 if y.shape[-2] >= y.shape[-1] else -1
+
+    def multiply(span: slice) -> None:
+        left, right = (
+            a if axis == -1 else part(a, axis, span),
+            b if axis == -2 else part(b, axis, span),
+        )
+        _multiply(
+            left, right, plus if plus is None else part(plus, axis, span), part(y, axis, span)
+        )
+
+    cores.each(multiply, cores.spans(y.shape[axis], min(count, y.shape[axis])))
+    return y
 
 
-def sparse_if_mostly_zero(x: Array) -> Any:
+def product_like(like: Array, a: Array, b: Array) -> Array:
+    """a @ b,  with its axes in the order in memory that those of `like` have."""
+    if a.shape[:-1] != like.shape[:-1] or 0 in like.strides:
+        return product(a, b)
+    return product(a, b, out=np.empty_like(like, shape=(*a.shape[:-1], b.shape[-1])))
+
+
+def _multiply(a: Array, b: Array, plus: Array | None, out: Array | None) -> Array:
+    # An outer product goes by broadcasting, as `matmul` leaves BLAS for it.
+    y = (np.multiply if a.shape[-1] == 1 == b.shape[-2] else np.matmul)(a, b, out)
+    if plus is not None:
+        y += plus
+    return y
+
+
+def part(x: Array, axis: int, span: slice) -> Array:
+    """A span of an axis that is counted from the end; all of x if it is broadcast along it."""
+    if x.ndim < -axis or x.shape[axis] == 1:
+        return x
+    return x[(..., span) + (slice(None),) * (-axis - 1)]
+
+
+@lru_cache(64)
+def _ones(shape: Shape, dtype: np.dtype) -> Array:
+    return np.ones(shape, dtype)
+
+
+def sum_rows(x: Array) -> Array:
+    """The sum of a matrix's rows. Very many are added up in blocks, and then the blocks."""
+    if x.size < SMALL:
+        return np.add.reduce(x)
+    if len(x) > LONG_SUM:
+        x = np.array([sum_rows(x[i : i + LONG_SUM]) for i in range(0, len(x), LONG_SUM)])
+    return product(_ones((1, len(x)), x.dtype), x)[0]
+
+
+def sum_over(x: Array, axes: Shape, keepdims: bool = True) -> Array:
+    """The sum over some axes. Over leading axes or short rows, a product with ones is up to ten
+    times faster than NumPy's sum, which is also free of drift only along memory."""
+    if x.size < SMALL or x.dtype.kind != "f" or not axes:
+        return np.add.reduce(x, axes, keepdims=keepdims)  # type: ignore[call-overload]
+    axes = tuple([axis % x.ndim for axis in axes])
+    terms, in_order = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
+    if in_order and min(axes) == x.ndim - len(axes):
+        rows = x.reshape(-1, terms)
+        y = rows.sum(1) if terms > 512 else product(rows, _ones((terms, 1), x.dtype))
+    elif in_order and max(axes) == len(axes) - 1:
+        y = sum_rows(x.reshape(terms, -1))
+    else:
+        y = x.sum(axes, np.float64 if terms > LONG_SUM else None).astype(x.dtype, copy=False)
+    return y.reshape(
+        [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
+    )
+
+
+def mean_over(x: Array, axes: Shape) -> Array:
+    """The mean over some axes, which are kept."""
+    total = sum_over(x, axes)
+    return total / (x.size // total.size) if x.size else total
+
+
+def centred(x: Array, axes: Shape) -> Array:
+    """x − μ.  The second pass takes what rounding left of μ, which could outweigh the spread."""
+    x_c = x - mean_over(x, axes)
+    x_c -= mean_over(x_c, axes)
+    return x_c
+
+
+def sum_to(x: Array, shape: Shape) -> Array:
+    """The reverse of broadcasting `shape` to x's: the sum over the copies."""
+    new = x.ndim - len(shape)
+    axes = (*range(new), *[new + i for i, n in enumerate(shape) if n == 1])
+    return sum_over(x, axes).reshape(shape)
+
+
+def max_along(x: Array, axis: int) -> Array:
+    """The maximum along an axis, which is kept; finite even where all is −∞."""
+    lowest = finfo(x.dtype).min
+    if x.size >= SMALL and axis in (-1, x.ndim - 1) and x.flags.c_contiguous:
+        # `reduceat` starts on each row in half the time that `reduce` does.
+        top = np.maximum.reduceat(x.reshape(-1), np.arange(0, x.size, x.shape[-1]))
+        return np.maximum(top, lowest).reshape(*x.shape[:-1], 1)
+    return np.maximum.reduce(x, axis, keepdims=True, initial=lowest)
+
+
+def sparse_if_mostly_zero(x: Array) -> Array:
     """A large matrix that is nearly all zeros, in a form whose products skip them; else x."""
-    if x.size < 32 * SMALL or 20 * np.count_nonzero(nonzero := x != 0) > x.size:
+    if x.size < 16 * SMALL or 20 * np.count_nonzero(nonzero := x != 0) > x.size:
         return x
     from scipy import sparse
 
     rows, columns = np.divmod(np.flatnonzero(nonzero), x.shape[1])
     starts = rows.searchsorted(np.arange(len(x) + 1))
     return sparse.csr_array((x[rows, columns], columns, starts), x.shape)
-
-
-def without_zero_rows(dy: Array, x: Array) -> tuple[Array, Array, Callable[[Array], Array]]:
-    """dy and x without the rows where dy is all zero, as it is at padding, and a function that puts
-    zero rows back into a result. Unless that would save much, nothing changes."""
-    if dy.size * x.shape[1] > LARGE_PRODUCT and np.count_nonzero(dy[:, 0]) < 0.8 * len(dy):
-        rows = np.flatnonzero((dy != 0).any(1))
-        if len(rows) < 0.8 * len(dy):
-            return dy.take(rows, 0), x.take(rows, 0), partial(with_zero_rows, rows, len(dy))
-    return dy, x, np.asarray
-
-
-def with_zero_rows(rows: Array, count: int, values: Array) -> Array:
-    """A matrix of `count` rows: `values` at `rows`, and zeros elsewhere."""
-    matrix = np.zeros((count, values.shape[1]), values.dtype)
-    matrix[rows] = values
-    return matrix
-
-
-@lru_cache(32)
-def _ones(n: int, dtype: np.dtype) -> Array:
-    return np.ones(n, dtype)
-
-
-@lru_cache(32)
-def averager(n: int, dtype: np.dtype) -> Array:
-    """The column that a matrix is multiplied by to give each row's mean."""
-    return np.full((n, 1), 1 / max(n, 1), dtype)
-
-
-def sum_rows(x: Array) -> Array:
-    """The sum of a matrix's rows. Very many are added up in blocks, and then the blocks."""
-    if len(x) > LONG_SUM:
-        x = np.array([sum_rows(x[i : i + LONG_SUM]) for i in range(0, len(x), LONG_SUM)])
-    return _ones(len(x), x.dtype).dot(x)
-
-
-def sum_over(x: Array, axes: Shape, keepdims: Any = True) -> Array:
-    """The sum over some axes. NumPy adds pairwise, and so without drift, only along memory."""
-    y = None
-    if x.size > LONG_SUM and x.dtype == np.float32 and x.ndim > 1:
-        terms, in_order = math.prod([x.shape[axis] for axis in axes]), x.flags.c_contiguous
-        if terms > LONG_SUM and not (in_order and min(axes) == x.ndim - len(axes)):
-            are_rows = in_order and max(axes) == len(axes) - 1
-            y = sum_rows(x.reshape(terms, -1)) if are_rows else x.sum(axes, np.float64)
-    if y is None:
-        return np.add.reduce(x, axes, keepdims=keepdims)
-    shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
-    return y.astype(np.float32, copy=False).reshape(shape)
-
-
-def sum_along(x: Array, axis: int) -> Array:
-    """The sum along an axis, which is kept. BLAS adds up short rows ten times faster."""
-    if x.size >= SMALL and axis in (-1, x.ndim - 1) and x.flags.c_contiguous:
-        return (as_matrix(x) @ _ones(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
-    return np.add.reduce(x, axis, keepdims=True)
-
-
-def max_along(x: Array, axis: int) -> Array:
-    """The maximum along an axis, which is kept; finite even where all is −∞."""
-    return np.maximum.reduce(x, axis, keepdims=True, initial=_LOWEST[x.dtype])
 
 
 def add_at(total: Array, index: Index, values: Array) -> None:
@@ -194,7 +236,7 @@ def add_at(total: Array, index: Index, values: Array) -> None:
     ):
         # `add.at` is fast only on a flat array with a flat index.
         width = math.prod(total.shape[len(index) :])
-        rows = np.ravel_multi_index(index, total.shape[: len(index)], mode="wrap")
+        rows = np.ravel_multi_index(arrays, total.shape[: len(index)], mode="wrap")
         places = rows.reshape(-1, 1) * width + np.arange(width)
         np.add.at(total.reshape(-1), places.reshape(-1), values.reshape(-1))
     else:

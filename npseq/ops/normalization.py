@@ -1,47 +1,36 @@
 """Layer normalisation."""
 
-import math
-
 import numpy as np
 
-from npseq.ops.kernels import averager, sum_rows
-from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
+from npseq.ops.kernels import centred, mean_over
+from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
-@operation(reads={"x": "gamma"})
-def layer_norm(
-    x: Array, gamma: Array | None, beta: Array | None, features: Shape, eps: float
-) -> tuple[Array, Backward]:
-    """y = γ · x̂ + β,  where  x̂ = (x − μ) / σ  and  σ = √(mean (x − μ)² + ε),  for each token.
+def mean(x: Array) -> Array:
+    """Over each token's features."""
+    return mean_over(x, (-1,))
 
-    dγ = Σ dy · x̂  and  dβ = Σ dy  over the tokens, and  dx̂ = dy · γ.
-    x reaches x̂ directly, through μ and through σ, which gives the three terms of
 
-        dx = (dx̂ − mean(dx̂) − x̂ · mean(dx̂ · x̂)) / σ.
+@operation(reads={"x": "gamma"}, rows="x", whole=1, cost=14)
+def layer_norm(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, Backward]:
+    """For each token, over its features:
+
+        x_c = x − mean(x)       σ = √(mean(x_c²) + ε)       x̂ = x_c / σ       y = γ · x̂ + β
+
+    Backward. x reaches x̂ directly, through its mean and through σ, which gives three terms:
+
+        dx̂ = dy · γ
+        dx = (dx̂ − mean(dx̂) − x̂ · mean(dx̂ · x̂)) / σ
+        dγ = dy · x̂      dβ = dy,     which the engine sums over the tokens.
     """
-    shape, n = x.shape, math.prod(features)
-    rows = x.reshape(-1, n) if n else x.reshape(0, 0)
-    mean = averager(n, x.dtype)  # rows @ mean is each row's mean
-    x_hat = rows - rows[:, :1]  # a large common offset goes exactly, before it can round the mean
-    x_hat -= x_hat.dot(mean)
-    sigma = np.sqrt((x_hat * x_hat).dot(mean) + eps)
-    x_hat /= sigma
-    scale = np.ones(n, x.dtype) if gamma is None else gamma.ravel()
-    y = x_hat * scale
-    if beta is not None:
-        y += beta.ravel()
+    x_c = centred(x, (-1,))
+    sigma = np.sqrt(mean(x_c**2) + eps)
+    x_hat = x_c / sigma
+    y = gamma * x_hat + beta
 
     def backward(dy: Array) -> Gradients:
-        dy = dy.reshape(x_hat.shape)
-        dy_x_hat, scaled_mean = dy * x_hat, scale[:, None] * mean
-        dx = dy * scale
-        dx -= dy.dot(scaled_mean)
-        dx -= x_hat * dy_x_hat.dot(scaled_mean)
-        dx /= sigma
-        return (
-            dx.reshape(shape),
-            lambda: sum_rows(dy_x_hat).reshape(features),
-            lambda: sum_rows(dy).reshape(features),
-        )
+        dx_hat = dy * gamma
+        dx = (dx_hat - mean(dx_hat) - x_hat * mean(dx_hat * x_hat)) / sigma
+        return dx, lambda: dy * x_hat, dy
 
-    return y.reshape(shape), backward
+    return y, backward

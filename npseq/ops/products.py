@@ -4,8 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from npseq.ops.kernels import SMALL, as_matrix, product, sum_rows, without_zero_rows
-from npseq.ops.operation import Array, Backward, Gradients, operation
+from npseq.ops.kernels import SMALL, as_matrix, product, sum_rows
+from npseq.ops.operation import Array, Backward, Gradients, Outer, operation
+
+
+def outer_sum(a: Array, b: Array) -> Array:
+    """The array that `Outer(a, b)` stands for."""
+    return product(a.T, b)
 
 
 @operation(reads={"a": "b", "b": "a"})
@@ -16,7 +21,9 @@ def matmul(a: Array, b: Array) -> tuple[Array, Backward]:
     """
 
     def backward(dy: Array) -> Gradients:
-        return lambda: product(dy, b.mT), lambda: product(a.mT, dy)
+        return lambda: product(dy, b.mT), Outer(a, dy) if dy.ndim == 2 else lambda: product(
+            a.mT, dy
+        )
 
     return product(a, b), backward
 
@@ -28,17 +35,11 @@ def linear(x: Array, W: Array, b: Array | None) -> tuple[Array, Backward]:
     dx = dy @ W,   dW = dyᵀ @ x,   db = Σ dy over the rows.
     """
     shape, x = x.shape, as_matrix(x)
-    y = product(x, W.T)
-    if b is not None:
-        y += b
+    y = product(x, W.T, plus=b)
 
     def backward(dy: Array) -> Gradients:
-        dy, used, restore = without_zero_rows(as_matrix(dy), x)
-        return (
-            lambda: restore(product(dy, W)).reshape(shape),
-            lambda: product(dy.T, used),
-            lambda: sum_rows(dy),
-        )
+        dy = as_matrix(dy)
+        return lambda: product(dy, W).reshape(shape), Outer(dy, x), lambda: sum_rows(dy)
 
     return y.reshape(*shape[:-1], len(W)), backward
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import keep, sum_over
+from npseq.ops.kernels import centred, keep, magnitude, sum_over
 from npseq.ops.operation import Array, Backward, Gradients, Shape, operation
 
 
@@ -17,7 +17,7 @@ def _kept(y: Array, shape: Shape, axes: Shape) -> Array:
     return y.reshape([1 if axis in axes else n for axis, n in enumerate(shape)])
 
 
-@operation(saves=False)
+@operation(saves=False, rows="x", whole="axes")
 def sum(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     """y = Σ x,  so every term gets  dx = dy."""
     shape = x.shape
@@ -28,7 +28,7 @@ def sum(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     return sum_over(x, axes, keepdims), backward
 
 
-@operation(saves=False)
+@operation(saves=False, rows="x", whole="axes")
 def mean(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     """y = Σ x / n,  so every term gets  dx = dy / n."""
     shape, n = x.shape, _count(x.shape, axes)
@@ -39,7 +39,7 @@ def mean(x: Array, axes: Shape, keepdims: bool) -> tuple[Array, Backward]:
     return sum_over(x, axes, keepdims) / n, backward
 
 
-@operation()
+@operation(rows="x", whole="axes", cost=10)
 def var(
     x: Array, axes: Shape, keepdims: bool, correction: float, root: bool
 ) -> tuple[Array, Backward]:
@@ -50,20 +50,20 @@ def var(
     """
     n = _count(x.shape, axes)
     freedom = n - correction if n > correction else 0
-    centred = x - sum_over(x, axes) / n
-    centred -= (
-        sum_over(centred, axes) / n
-    )  # what rounding left of μ, which could outweigh the spread
-    v = sum_over(centred * centred, axes, keepdims) / freedom
+    unit = magnitude(x, axes)  # x is counted in this, so that its squares stay in range
+    x_c = centred(x / unit, axes)
+    v = sum_over(x_c**2, axes) / freedom
+    y = np.sqrt(v) * unit if root else v * unit * unit
 
     def backward(dy: Array) -> Gradients:
-        dv = keep(v != 0, dy / (2 * np.sqrt(v))) if root else dy
-        return (_kept(2 * dv / freedom, centred.shape, axes) * centred,)
+        dy = dy.reshape(v.shape)
+        dv = keep(v != 0, dy / (2 * np.sqrt(v))) if root else dy * unit
+        return (dv * 2 / freedom * x_c,)
 
-    return np.sqrt(v) if root else v, backward
+    return y if keepdims else y.squeeze(axes), backward
 
 
-@operation(reads="x y")
+@operation(reads="x y", rows="x", whole="axes", cost=2)
 def max(x: Array, axes: Shape, keepdims: bool, largest: bool) -> tuple[Array, Backward]:
     """y = max x, or min x. The elements that equal y share dy evenly."""
     y = x.max(axes, keepdims=keepdims) if largest else x.min(axes, keepdims=keepdims)
@@ -76,19 +76,20 @@ def max(x: Array, axes: Shape, keepdims: bool, largest: bool) -> tuple[Array, Ba
     return y, backward
 
 
-@operation(reads="x y")
+@operation(reads="x y", rows="x", whole="axes", cost=8)
 def norm(x: Array, axes: Shape, keepdims: bool, p: float) -> tuple[Array, Backward]:
     """y = (Σ |x|ᵖ)^(1/p),  so  dx = dy · sign x · (|x| / y)ᵖ⁻¹,  taken as 0 where x is 0."""
-    y = sum_over(np.abs(x) ** p, axes, keepdims) ** (1 / p)
+    unit = magnitude(x, axes)  # x is counted in this, so that its powers stay in range
+    y = sum_over(np.abs(x / unit) ** p, axes) ** (1 / p) * unit
 
     def backward(dy: Array) -> Gradients:
-        slope = np.sign(x) * (np.abs(x) / _kept(y, x.shape, axes)) ** (p - 1)
+        slope = np.sign(x) * (np.abs(x) / y) ** (p - 1)
         return (keep(x != 0, _kept(dy, x.shape, axes) * slope),)
 
-    return y, backward
+    return y if keepdims else y.squeeze(axes), backward
 
 
-@operation(saves=False)
+@operation(saves=False, rows="x", whole="axis", cost=20)
 def cumsum(x: Array, axis: int) -> tuple[Array, Backward]:
     """yᵢ = Σ_{j ≤ i} xⱼ,  so  dxⱼ = Σ_{i ≥ j} dyᵢ:  the same sum, from the other end."""
 

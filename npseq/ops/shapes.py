@@ -39,7 +39,7 @@ def expand(x: Array, shape: Shape) -> tuple[Array, Backward]:
     return x.reshape(shape) if y.size == x.size else y, backward
 
 
-@operation(saves=False)
+@operation(saves=False, moves=True)
 def cat(*xs: Array, axis: int) -> tuple[Array, Backward]:
     """y is the xs end to end,  so each dx is its own stretch of dy."""
     ends = list(accumulate([x.shape[axis] for x in xs], initial=0))
@@ -51,7 +51,7 @@ def cat(*xs: Array, axis: int) -> tuple[Array, Backward]:
     return np.concatenate(xs, axis), backward
 
 
-@operation(saves=False)
+@operation(saves=False, moves=True)
 def stack(*xs: Array, axis: int) -> tuple[Array, Backward]:
     """y is the xs along a new axis,  so each dx is its own slice of dy."""
 
@@ -61,7 +61,7 @@ def stack(*xs: Array, axis: int) -> tuple[Array, Backward]:
     return np.stack(xs, axis), backward
 
 
-@operation(saves=False)
+@operation(saves=False, moves=True)
 def flip(x: Array, axes: Shape) -> tuple[Array, Backward]:
     """y is x reversed,  so dx is dy reversed."""
 
@@ -71,7 +71,7 @@ def flip(x: Array, axes: Shape) -> tuple[Array, Backward]:
     return np.flip(x, axes).copy(), backward
 
 
-@operation(saves=False)
+@operation(saves=False, moves=True)
 def roll(x: Array, shifts: Shape, axes: Shape) -> tuple[Array, Backward]:
     """y is x rotated by `shifts`,  so dx is dy rotated back."""
 

@@ -6,62 +6,59 @@ overflowing. A row that is all −∞ (wholly masked) has no probability anywher
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, max_along, sum_along
+from npseq.ops.kernels import ONE, max_along, sum_over
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
 def exp_sum(e: Array, axis: int) -> Array:
     """Σ e for e = exp(x − max x). The largest term is 1, so only a masked row sums to less."""
-    return np.maximum(sum_along(e, axis), ONE)
+    return np.maximum(sum_over(e, (axis,)), ONE)
 
 
-@operation(reads="y")
+@operation(reads="y", rows="x", whole="axis", cost=18)
 def softmax(x: Array, axis: int) -> tuple[Array, Backward]:
-    """y = exp(x) / Σ exp(x)
+    """y = e / Σ e,  where  e = exp(x − max x).
 
-    ∂yᵢ/∂xⱼ = yᵢ (δᵢⱼ − yⱼ),  so  dx = y · dy − y · Σ y · dy.
+    ∂yᵢ/∂xⱼ = yᵢ (δᵢⱼ − yⱼ),  so  dx = y · (dy − Σ y · dy).
     """
-    y = x - max_along(x, axis)
-    np.exp(y, y)
-    y /= exp_sum(y, axis)
+    e = np.exp(x - max_along(x, axis))
+    y = e / exp_sum(e, axis)
 
     def backward(dy: Array) -> Gradients:
-        dx = y * dy
-        dx -= y * sum_along(dx, axis)
+        dx = y * (dy - sum_over(y * dy, (axis,)))
         return (dx,)
 
     return y, backward
 
 
-@operation(reads="y")
+@operation(reads="y", rows="x", whole="axis", cost=18)
 def log_softmax(x: Array, axis: int) -> tuple[Array, Backward]:
-    """y = x − log Σ exp(x)
+    """y = z − log Σ exp(z),  where  z = x − max x.
 
     ∂yᵢ/∂xⱼ = δᵢⱼ − exp(yⱼ),  so  dx = dy − exp(y) · Σ dy.
     """
-    y = x - max_along(x, axis)
-    y -= np.log(exp_sum(np.exp(y), axis))
+    z = x - max_along(x, axis)
+    y = z - np.log(exp_sum(np.exp(z), axis))
 
     def backward(dy: Array) -> Gradients:
-        dx = np.exp(y)
-        dx *= -sum_along(dy, axis)
-        dx += dy
+        dx = dy - np.exp(y) * sum_over(dy, (axis,))
         return (dx,)
 
     return y, backward
 
 
-@operation()
+@operation(rows="x", whole="axis", cost=16)
 def logsumexp(x: Array, axis: int) -> tuple[Array, Backward]:
-    """y = log Σ exp(x), with the axis kept.
+    """y = m + log Σ e,  where  m = max x  and  e = exp(x − m),  with the axis kept.
 
-    ∂y/∂x = exp(x) / Σ exp(x),  so  dx = dy · softmax(x).
+    ∂y/∂x = e / Σ e = softmax(x),  so  dx = dy · e / Σ e.
     """
-    top = max_along(x, axis)
-    top[top == np.inf] = 0  # ∞ − ∞ would be NaN
-    e = np.exp(x - top)
+    m = max_along(x, axis)
+    m[m == np.inf] = 0  # ∞ − ∞ would be NaN
+    e = np.exp(x - m)
 
     def backward(dy: Array) -> Gradients:
-        return (e * (dy / exp_sum(e, axis)),)
+        dx = dy / exp_sum(e, axis) * e
+        return (dx,)
 
-    return top + np.log(sum_along(e, axis)), backward
+    return m + np.log(sum_over(e, (axis,))), backward

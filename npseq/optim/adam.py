@@ -1,33 +1,55 @@
 """Adam and AdamW."""
 
-import math
-from collections.abc import Iterable
-from typing import Any
+from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
 from npseq.errors import InputError, refuse_unsupported
-from npseq.ops.kernels import flush_tiny_
+from npseq.ops.kernels import without_tiny
 from npseq.ops.operation import Array
-from npseq.optim.bundle import Bundle, bundled
-from npseq.optim.optimizer import Group, Optimizer
+from npseq.optim.elementwise import state_arrays, update
+from npseq.optim.optimizer import Group, Optimizer, Params
+from npseq.tensors import Tensor
 
 FLUSH_EVERY = 64  # steps. A moment that gets no gradient decays towards the subnormal numbers
+
+
+def adam(theta: Array, g: Array, m: Array, v: Array, *, t: float, group: Group) -> None:
+    """Step t of Adam, in place. m and v start at 0, and the hats undo that bias.
+
+    m ← β₁ m + (1 − β₁) g            m̂ = m / (1 − β₁ᵗ)
+    v ← β₂ v + (1 − β₂) g²           v̂ = v / (1 − β₂ᵗ)
+    θ ← θ − lr · m̂ / (√v̂ + ε)
+
+    Before that, a weight decay λ makes  g ← g + λ θ,  or if decoupled  θ ← θ · (1 − lr · λ).
+    """
+    lr, eps, decay = float(group["lr"]), float(group["eps"]), float(group["weight_decay"])
+    beta1, beta2 = map(float, group["betas"])
+    if decay and group["decoupled_weight_decay"]:
+        theta *= 1 - lr * decay
+    elif decay:
+        g = g + decay * theta
+
+    m[...] = beta1 * m + (1 - beta1) * g
+    v[...] = beta2 * v + (1 - beta2) * g**2
+    m_hat = m / (1 - beta1**t)
+    v_hat = v / (1 - beta2**t)
+    theta -= lr * m_hat / (np.sqrt(v_hat) + eps)
+
+    if t % FLUSH_EVERY == 0 and eps > 1e-12:
+        m[...], v[...] = without_tiny(m), without_tiny(v)
 
 
 class Adam(Optimizer):
     """Steps along a running mean of the gradient, scaled by its running root mean square.
 
-        m ← β₁ m + (1 − β₁) g            m̂ = m / (1 − β₁ᵗ)
-        v ← β₂ v + (1 − β₂) g²           v̂ = v / (1 − β₂ᵗ)
-        θ ← θ − lr · m̂ / (√v̂ + ε)
-
-    m and v start at 0, and the hats undo that bias. `weight_decay` adds that multiple of θ to g.
+    The equations are those of `adam`, above.
     """
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -48,7 +70,6 @@ class Adam(Optimizer):
             "decoupled_weight_decay": decoupled_weight_decay,
         }  # fmt: skip
         super().__init__(params, settings)
-        self._bundles: dict[int, list[Bundle]] = {}  # by the id of their group
 
     def _check(self, group: Group) -> None:
         super()._check(group)
@@ -57,44 +78,14 @@ class Adam(Optimizer):
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise InputError(f"{name}: betas must be two numbers in [0, 1), got {group['betas']}")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_bundles": {}}  # in a copy, the state is no longer views of them
-
-    def _update(self, group: Group, params: list[Any]) -> None:
-        lr, eps, decay = float(group["lr"]), float(group["eps"]), float(group["weight_decay"])
-        beta1, beta2 = map(float, group["betas"])
-        decoupled = group["decoupled_weight_decay"]
-        bundles = bundled(params, self.state, self._bundles.get(id(group), []))
-        self._bundles[id(group)] = bundles
-        for bundle in bundles:
-            t = bundle.count_step()
-            # Both hats go into two numbers, which saves two passes over the arrays.
-            root = math.sqrt(1 - beta2**t)
-            rate, floor = lr * root / (1 - beta1**t), eps * root
-            for g, m, v, thetas in bundle.blocks(decays=decay != 0):
-                if decay and not decoupled:
-                    g = g + decay * np.concatenate(thetas, None)
-                change = _averages(g, m, v, beta1, beta2)
-                np.sqrt(v, change)
-                change += floor
-                np.divide(m, change, change)
-                change *= rate
-                bundle.subtract(thetas, change, 1 - lr * decay if decoupled else 1)
-                if t % FLUSH_EVERY == 0 and eps > 1e-12:
-                    flush_tiny_(m)
-                    flush_tiny_(v)
-
-
-def _averages(g: Array, m: Array, v: Array, beta1: float, beta2: float) -> Array:
-    """Move m towards g and v towards g², in place. Returns its scratch array, for reuse."""
-    work = g * (1 - beta1)
-    m *= beta1
-    m += work
-    np.square(g, work)
-    work *= 1 - beta2
-    v *= beta2
-    v += work
-    return work
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        by_step = defaultdict(list)  # a parameter that has missed a gradient is a step behind
+        for p in params:
+            step, m, v = state_arrays(self, p, "step", "exp_avg", "exp_avg_sq")
+            step[()] = t = step.item() + 1
+            by_step[t].append((p, (m, v)))
+        for t, members in by_step.items():
+            update(partial(adam, t=t, group=group), *zip(*members))
 
 
 class AdamW(Adam):
@@ -102,7 +93,7 @@ class AdamW(Adam):
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 from npseq.autograd.grad_mode import enable_grad
-from npseq.autograd.record import quiet
+from npseq.cores import quiet
 from npseq.errors import InputError
 from npseq.tensors import Tensor
 

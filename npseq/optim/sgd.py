@@ -1,25 +1,38 @@
 """Stochastic gradient descent."""
 
-from collections.abc import Iterable
-from typing import Any
+from functools import partial
 
-import numpy as np
-
-from npseq.autograd.graph import wrap
 from npseq.errors import InputError, refuse_unsupported
-from npseq.optim.optimizer import Group, Optimizer
+from npseq.functions.creation import zeros_like
+from npseq.ops.operation import Array
+from npseq.optim.elementwise import state_arrays, update
+from npseq.optim.optimizer import Group, Optimizer, Params
+from npseq.tensors import Tensor
+
+
+def sgd(theta: Array, g: Array, v: Array | None = None, *, is_first: bool, group: Group) -> None:
+    """One step, in place. v is the velocity, if there is a momentum μ.
+
+    g ← g + λ θ                     with a weight decay λ
+    v ← μ v + (1 − τ) g             with a dampening τ; at the first step, v ← g
+    g ← v,  or with `nesterov`  g ← g + μ v
+    θ ← θ − lr · g
+    """
+    lr, decay, mu, tau = (float(group[k]) for k in ("lr", "weight_decay", "momentum", "dampening"))
+    if decay:
+        g = g + decay * theta
+    if v is not None:
+        v[...] = g if is_first else mu * v + (1 - tau) * g
+        g = g + mu * v if group["nesterov"] else v
+    theta -= lr * g
 
 
 class SGD(Optimizer):
-    """θ ← θ − lr · d,  where d is the gradient g (plus weight_decay · θ).
-
-    With momentum μ, a velocity  v ← μ v + (1 − dampening) · g  starts at g, and d = v;
-    with `nesterov`,  d = g + μ v.
-    """
+    """Steps down the gradient. The equations are those of `sgd`, above."""
 
     def __init__(
         self,
-        params: Iterable[Any],
+        params: Params,
         lr: float = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
@@ -46,18 +59,13 @@ class SGD(Optimizer):
         if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"]):
             raise InputError("SGD: nesterov needs a momentum, and no dampening")
 
-    def _update(self, group: Group, params: list[Any]) -> None:
-        lr, mu, decay = float(group["lr"]), float(group["momentum"]), float(group["weight_decay"])
-        for p in params:
-            d = g = p._grad._array + decay * p._array if decay else p._grad._array
-            if mu:
-                state = self.state[p]
-                if state.get("momentum_buffer") is None:
-                    state["momentum_buffer"] = wrap(np.array(g))
-                    v = state["momentum_buffer"]._array
-                else:
-                    v = state["momentum_buffer"]._array
-                    v *= mu
-                    v += (1 - float(group["dampening"])) * g if group["dampening"] else g
-                d = g + mu * v if group["nesterov"] else v
-            p._array -= lr * d
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        if not group["momentum"]:
+            return update(partial(sgd, is_first=False, group=group), params, [()] * len(params))
+        new = {p for p in params if self.state[p].get("momentum_buffer") is None}
+        for p in new:
+            self.state[p]["momentum_buffer"] = zeros_like(p)
+        for is_first in (True, False):
+            chosen = [p for p in params if (p in new) is is_first]
+            velocities = [state_arrays(self, p, "momentum_buffer") for p in chosen]
+            update(partial(sgd, is_first=is_first, group=group), chosen, velocities)

@@ -127,7 +127,8 @@ def _layout(steps: list[Step], widths: list[float]) -> tuple[list[Point], list[l
 
 def _source(place: Node | Tensor) -> Node | Tensor:
     """The node or leaf tensor to draw. The results of one operation are drawn as one."""
-    return place.inputs[0] if isinstance(place, Node) and place.slot is not None else place
+    is_result = isinstance(place, Node) and place.slot is not None
+    return place.inputs[0] if is_result else place  # type: ignore[union-attr, return-value]
 
 
 def graph(

@@ -1,15 +1,17 @@
 """Traces: the gates, states and gradients at every time step, copied from the scan as it runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from npseq import Tensor
+from npseq.autograd.contract import arrays_in
 from npseq.errors import InputError
 from npseq.nn.recurrent_base import Recurrent
 from npseq.ops.operation import Array
-from npseq.ops.recurrent.cell import Arrays, Cell
+from npseq.ops.recurrent.cell import Arrays, Cell, Step, StepBackward, Stepped
 from npseq.ops.recurrent.timeline import Timeline
 from npseq.study.notation import check_place, check_recurrent, gates_of
 
@@ -23,33 +25,52 @@ def _gate_names(cell: type[Cell]) -> dict[str, tuple[int, bool]]:
     }
 
 
+def _is_left_in(z: Array, block: int, z_x: Array, h: Array, rule: StepBackward) -> bool:
+    """Whether a step that worked in place has left this gate in z: its backward reads the block,
+    and that no longer holds what went into the gate."""
+    is_read = any(np.shares_memory(z[block], x) for x in arrays_in(rule, set()))
+    return is_read and not any(np.allclose(z[block], old[block], atol=0) for old in (z_x, z_x + h))
+
+
 class Recorder:
-    """The observer of one scan. It keeps (rows, directions, hidden) for each name."""
+    """The observer of one scan. It keeps each step's (batch, directions, hidden) for each name."""
 
     def __init__(self, cell: type[Cell], timeline: Timeline, order: Tensor | None) -> None:
         self.gates, self.states, self.timeline = _gate_names(cell), cell.states, timeline
         self.order = np.arange(timeline.sizes[0]) if order is None else order.numpy().copy()
-        self.rows: dict[str, Array] = {}
+        self.steps: defaultdict[str, dict[int, Array]] = defaultdict(dict)
+        self.shown: set[str] = set()  # the gates whose values the cell has given
 
-    def forward(self, t: int, gates: Array, state: Arrays) -> None:
-        for name, (block, flipped) in self.gates.items():
-            self._keep(name, t, 1 - gates[block] if flipped else gates[block])
-        for name, value in zip(self.states, state):
-            self._keep(name, t, value)
+    def __call__(self, cell: Cell) -> Step:
+        def step(z_x: Array, previous: Arrays) -> Stepped:
+            t, before = len(self.steps[self.states[0]]), z_x.copy()
+            state, rule = cell.step(z_x, previous)
+            gates = cell.traced or z_x
+            if len(gates) != len(cell.gates):
+                raise InputError(f"trace: `traced` needs a value for each gate of {cell.gates}")
+            for name, (block, flipped) in self.gates.items():
+                self.steps[name][t] = 1 - gates[block] if flipped else gates[block].copy()
+                if cell.traced or _is_left_in(z_x, block, before, cell.W.times(previous[0]), rule):
+                    self.shown.add(name)
+            for name, value in zip(self.states, state):
+                self.steps[name][t] = value.copy()
 
-    def backward(self, t: int, dstate: Arrays) -> None:
-        for name, value in zip(self.states, dstate):
-            self._keep(f"d{name}", t, value)
+            def backward(*dstate: Array) -> tuple[Arrays, Arrays]:
+                for name, value in zip(self.states, dstate):
+                    self.steps[f"d{name}"][t] = value.copy()
+                return rule(*dstate)
 
-    def _keep(self, name: str, t: int, value: Array) -> None:
-        if name not in self.rows:
-            self.rows[name] = np.zeros((self.timeline.starts[-1], *value.shape[1:]), value.dtype)
-        self.rows[name][self.timeline.steps[t][0]] = value
+            return state, backward
+
+        return step
 
     def padded(self, name: str, direction: int) -> Array:
         """(time, batch, hidden), in the order of the input's steps and sequences."""
         # A call that the loss does not depend on is never walked back: its gradient is zero.
-        rows = self.rows[name] if name in self.rows else np.zeros_like(self.rows[self.states[0]])
+        steps = self.steps[name] or {
+            t: np.zeros_like(a) for t, a in self.steps[self.states[0]].items()
+        }
+        rows = np.concatenate([steps[t] for t in sorted(steps)])
         rows = rows[self.timeline.mirror, 1] if direction else rows[:, 0]
         t, sequence = self.timeline.steps_and_sequences()
         shape = len(self.timeline.sizes), len(self.order), rows.shape[1]
@@ -88,7 +109,12 @@ class Trace:
         recorders = [call[layer] for call in self._calls]
         if not recorders:
             raise InputError("trace: nothing was recorded. Call the layer inside the `with` block")
-        if not any(name in recorder.rows for recorder in recorders):
+        if name in recorders[0].gates and not any(name in recorder.shown for recorder in recorders):
+            raise InputError(
+                f"trace: {self._module.cell.__name__}.step does not give the value of {name}. "
+                "Set `self.traced` there to a tuple of the gates"
+            )
+        if not any(recorder.steps[name] for recorder in recorders):
             raise InputError(f"trace: no gradient has reached {name!r} yet. Call backward() first")
         if len({len(recorder.order) for recorder in recorders}) > 1:
             raise InputError("trace: the calls differ in batch size. Read one: .calls[i][name]")

@@ -9,6 +9,7 @@ import numpy as np
 from npseq import Tensor, autograd, enable_grad, from_numpy, no_grad
 from npseq.autograd.gradcheck import ATOL, EPS, GradcheckError, Probe, replay, worst_error
 from npseq.autograd.graph import Node
+from npseq.autograd.pruning import nodes_behind
 from npseq.ops import random
 from npseq.ops.operation import Array
 from npseq.testing.trial import Trial
@@ -131,7 +132,7 @@ def _run(trial: Trial, seed: int) -> tuple[dict[str, Array], weakref.WeakSet[Nod
     unrecorded = _named_results(replay(no_grad()(trial.__call__)))
     _require_close(unrecorded, results, same, "under no_grad", "otherwise")
 
-    nodes = nodes_behind(live)
+    nodes = nodes_behind(y._node for y in live)
     for node in nodes:
         is_freed = node.backward is None or not node.op.saves
         _require(is_freed, f"`{node.op.name}` keeps its saved arrays after backward")
@@ -154,15 +155,6 @@ def _backward(
             _require(fits, f"the gradient of {name} has another shape or dtype than {name}")
             gradients[f"the gradient of {name}"], x.grad = dx._array, None
     return gradients
-
-
-def nodes_behind(ys: list[Tensor]) -> set[Node]:
-    nodes, unvisited = set(), [y._node for y in ys]
-    while unvisited:
-        if type(node := unvisited.pop()) is Node and node not in nodes:
-            nodes.add(node)
-            unvisited += node.inputs
-    return nodes
 
 
 class _Unchanged:

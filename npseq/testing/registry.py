@@ -8,12 +8,13 @@ from typing import Any
 
 from npseq import Tensor, enable_grad, nn
 from npseq.autograd.gradcheck import results_of
+from npseq.autograd.pruning import nodes_behind
 from npseq.errors import InputError
 from npseq.ops.arithmetic import clone
 from npseq.ops.operation import Operation
 from npseq.testing import entries
 from npseq.testing.draw import Draw
-from npseq.testing.property import check_gradients, nodes_behind, seeded
+from npseq.testing.property import check_gradients, seeded
 from npseq.testing.trial import Trial
 
 
@@ -38,8 +39,8 @@ class Case:
     def operations(self) -> list[Operation]:
         """What the call records, in order, less the copies and views that an entry sets up."""
         with seeded(self.seed), enable_grad():
-            nodes = nodes_behind(results_of(self.function(*self.inputs, **self.options)))
-        ops = [node.op for node in sorted(nodes, key=lambda node: -node.order)]
+            ys = results_of(self.function(*self.inputs, **self.options))
+        ops = [node.op for node in nodes_behind(y._node for y in ys)]
         if getattr(self.function, "__module__", "").startswith(entries.__name__):
             ops = [op for op in ops if op.forward is not clone.forward] or ops
             ops = [op for op in ops if not op.is_view] or ops

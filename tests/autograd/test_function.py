@@ -110,10 +110,10 @@ def test_saving_the_result_makes_no_cycle():
     [
         (lambda ctx, dy: dy, "returned 1 gradients for 2 arguments"),
         (lambda ctx, dy: (dy, None, dy), "returned 3 gradients"),
-        (lambda ctx, dy: (dy.numpy(), None), "gradient 0 is a ndarray"),
-        (lambda ctx, dy: (dy.sum(), None), r"shape \(\) but its argument has \(2,\)"),
+        (lambda ctx, dy: (dy.numpy(), None), "gradient of x is a ndarray"),
+        (lambda ctx, dy: (dy.sum(), None), r"of x has shape \(\), but the argument \(2,\)"),
     ],
 )
 def test_a_malformed_backward_is_named(backward, message):
-    with pytest.raises(RuntimeError, match=f"Mine.backward: .*{message}"):
+    with pytest.raises(RuntimeError, match=f"Mine.*{message}"):
         define(lambda ctx, x, k: x * k, backward)(leaf(), 2).sum().backward()

@@ -11,7 +11,7 @@ from npseq.ops import kernels
 def test_float32_normal_cdf_is_as_fine_as_float32():
     x = np.linspace(-9, 9, 4001, dtype=np.float32)
     exact = [0.5 * math.erfc(-float(value) / math.sqrt(2)) for value in x]
-    np.testing.assert_allclose(kernels.normal_cdf(x), exact, rtol=0, atol=4e-7)
+    np.testing.assert_allclose(kernels.standard_normal(x)[0], exact, rtol=0, atol=4e-7)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -25,14 +25,6 @@ def test_log1p_keeps_the_digits_of_tiny_numbers(dtype):
 def test_keep_drops_nan_and_infinity(n):
     x = np.tile(np.float32([np.nan, np.inf, -2, 3]), n)
     assert kernels.keep(np.tile([False, False, True, False], n), x).tolist() == [0, 0, -2, 0] * n
-
-
-def test_rows_are_skipped_only_if_they_are_all_zero():
-    dy, x = np.zeros((400, 200), np.float32), np.ones((400, 200), np.float32)
-    dy[3, 7], dy[5, 199], dy[8, 1], dy[9] = 1e-38, np.nan, -1, -0.0
-    used, inputs, restore = kernels.without_zero_rows(dy, x)
-    assert len(used) == len(inputs) == 3
-    np.testing.assert_array_equal(restore(used), dy)
 
 
 def test_the_sparse_form_has_the_same_products():

@@ -21,8 +21,8 @@ class Double(npseq.autograd.Function):
 
 def test_every_operation_has_a_derivation_and_its_source():
     for name, op in OPERATIONS.items():
-        if op.forward.__module__.startswith("npseq."):
-            explanation = study.explain(name)
+        if op.is_own:
+            explanation = study.explain(op if name[0].isupper() else name)  # "LSTM" is its cell
             assert op.__doc__.splitlines()[0] in explanation.derivation
             assert '"""' not in explanation.source
             assert f"def {op.forward.__name__}(" in explanation.source

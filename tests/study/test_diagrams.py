@@ -25,7 +25,7 @@ def test_a_recurrent_layer_is_one_step():
     rnn = nn.LSTM(2, 3)
     y, (h, _) = rnn(npseq.randn(50, 1, 2))
     steps = study.graph(y + h, rnn).steps
-    assert [step.name or step.operation for step in steps] == [*rnn.state_dict(), "scan", "add"]
+    assert [step.name or step.operation for step in steps] == [*rnn.state_dict(), "LSTM", "add"]
     assert steps[-2].shape == "(50, 1, 3), (1, 1, 3)"
 
 

@@ -9,7 +9,7 @@ NO_DERIVATIVE = """
     arange as_tensor empty empty_like eye from_numpy full full_like linspace ones ones_like tensor
     zeros zeros_like new new_full new_ones new_tensor new_zeros one_hot
     rand rand_like randint randn randn_like randperm multinomial
-    normal bernoulli random seed initial_seed set_printoptions
+    normal bernoulli random seed initial_seed set_printoptions get_num_threads set_num_threads
     manual_seed get_rng_state set_rng_state save load is_grad_enabled
     all any allclose equal eq ne ge gt le lt isnan nonzero argmax argmin argsort
     and or xor invert contains bool byte int long index len hash

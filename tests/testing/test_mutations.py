@@ -12,7 +12,7 @@ import npseq
 from npseq import nn
 from npseq.autograd import GradcheckError
 from npseq.autograd.gradcheck import replay
-from npseq.ops.operation import OPERATIONS, Scatter
+from npseq.ops.operation import OPERATIONS, Outer, Scatter
 from npseq.ops.recurrent.cell import Cell
 from npseq.testing import registry, report
 
@@ -53,7 +53,7 @@ def intercept(patch, rule, change):
         "parameter_gradients": lambda *args: each(original(*args)),
         "hidden_bias_gradient": lambda *args: each([original(*args)])[0],
     }
-    for twin in [owner] if method else [op for op in OURS if op.forward is original]:
+    for twin in [owner] if method else [op for op in OPERATIONS.values() if op.forward is original]:
         patch.setattr(twin, method or "forward", replacement[method])
 
 
@@ -62,6 +62,8 @@ def too_large(gradient):
         return lambda: too_large(gradient())
     if isinstance(gradient, Scatter):
         return Scatter(gradient.where, gradient.values * 1.001)
+    if isinstance(gradient, Outer):
+        return Outer(gradient.a * 1.001, gradient.b)
     return None if gradient is None else gradient * 1.001
 
 
@@ -72,7 +74,7 @@ def users():
     names = [
         name
         for name in registry.names()
-        if name[0].islower() or issubclass(getattr(nn, name, object), nn.RNNBase)
+        if name[0].islower() or issubclass(getattr(nn, name, object), (nn.RNNBase, nn.RNNCellBase))
     ]
 
     def noting(rule):

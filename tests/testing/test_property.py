@@ -9,6 +9,7 @@ import npseq
 from npseq import nn, testing
 from npseq.autograd import Function, GradcheckError
 from npseq.autograd.record import apply
+from npseq.autograd.sums import Sums
 from npseq.nn.utils.rnn import pack_padded_sequence
 from npseq.ops.operation import Operation
 
@@ -134,8 +135,11 @@ def cancels_in_float32(x):
         (cancels_in_float32, "in float32, but"),
     ],
 )
-def test_each_clause_can_fail(rule, message):
+def test_each_clause_can_fail(rule, message, monkeypatch):
     op = Operation(rule, "", "pointwise", saves=True)
+    op.is_own = True  # the engine would keep a learner's rule from doing most of this harm
+    if rule is shares_a_gradient:  # and only a fault of the engine could let this through
+        monkeypatch.setattr(Sums, "of_leaves", lambda sums: list(sums.items()))
     with pytest.raises(GradcheckError, match=message):
         testing.check_gradients(apply, op, *[vector() for _ in range(rule.__code__.co_argcount)])
 

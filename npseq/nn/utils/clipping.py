@@ -1,31 +1,55 @@
 """Clipping, the cure for exploding gradients."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
+from npseq import cores
+from npseq.autograd.blocks import BLOCK
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
+from npseq.ops import reductions
 from npseq.ops.operation import Array
 from npseq.tensors import Tensor
+
+Result = TypeVar("Result")
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     is_many = isinstance(parameters, Iterable) and not isinstance(parameters, Tensor)
-    tensors: list[Any] = list(parameters) if is_many else [parameters]
-    if not all(isinstance(p, Tensor) for p in tensors):
+    tensors = list(parameters) if is_many else [parameters]
+    if not tensors and isinstance(parameters, Iterator):
+        warnings.warn("clipping: got no parameters. Was the iterator used up?", stacklevel=3)
+    known = [p for p in tensors if isinstance(p, Tensor)]
+    if len(known) < len(tensors):
         raise TypeError("clipping: expected tensors, such as model.parameters()")
-    return [p._grad for p in dict.fromkeys(tensors) if p._grad is not None]
+    return [p._grad for p in dict.fromkeys(known) if p._grad is not None]
+
+
+def _on_parts(function: Callable[[Array], Result], gradients: list[Tensor]) -> list[Result]:
+    """The function of each gradient, or of each part of a large one, on all cores."""
+    arrays = [np.atleast_1d(g._array) for g in gradients if g._array.size]
+    if sum(g.size for g in arrays) < 16 * BLOCK:
+        return cores.alone(list, map(function, arrays))
+    parts = [
+        g[span]
+        for g in arrays
+        for span in cores.spans(len(g), min(len(g), g.size // (8 * BLOCK) + 1))
+    ]
+    return cores.each(function, parts)
 
 
 def _norm(g: Array, p: float) -> float:
     flat = g.ravel("K")
-    if p == 2 and 1e-30 < (squares := float(flat @ flat)) < math.inf:
+    if p == 2 and flat.itemsize > 2 and 1e-30 < (squares := float(flat @ flat)) < math.inf:
         return math.sqrt(squares)
-    # In float64, so that a gradient that has exploded does not overflow when it is squared.
-    return float(np.linalg.norm(flat.astype(np.float64), p)) if flat.size else 0.0
+    flat = flat.astype(np.float64)  # the slow way, which neither overflows nor vanishes
+    if p == 0 or math.isinf(p):
+        return float(np.linalg.norm(flat, p)) if flat.size else 0.0
+    return float(reductions.norm(flat, (0,), False, p)[0])
 
 
 @np.errstate(all="ignore")
@@ -44,13 +68,13 @@ def clip_grad_norm_(
     if not max_norm >= 0:
         raise InputError(f"clip_grad_norm_: max_norm cannot be negative, got {max_norm}")
     gradients, p = _gradients(parameters), float(norm_type)
-    total = _norm(np.array([_norm(g._array, p) for g in gradients]), p)
+    total = _norm(np.array(_on_parts(lambda g: _norm(g, p), gradients)), p)
     if not math.isfinite(total) and error_if_nonfinite:
         raise InputError(f"clip_grad_norm_: the norm of the gradients is {total}")
     scale = float(max_norm) / (total + 1e-6)
     if math.isfinite(total) and scale < 1:
+        _on_parts(lambda g: np.multiply(g, scale, g), gradients)
         for g in gradients:
-            g._array *= scale
             g._writes[0] += 1
     return wrap(np.array(total, gradients[0]._array.dtype if gradients else np.float32))
 

@@ -6,20 +6,25 @@ Symbols, in every cell's file:
     a_prev      the activation of the step before
     z           the gates before their nonlinearities:  z = W_ih x + b + W_hh a_prev
     da, dz      the loss's gradient with respect to a and z
+    ·           the product element by element
 
-Within a step, a state is (batch, directions, hidden) and z is (gates, batch, directions, hidden),
-so each gate is contiguous. A cell treats the arrays elementwise, and so serves both directions with
-the same calls.
+`step` is handed z_x = W_ih x + b, which does not depend on the state and so is computed for all
+steps at once. A state is (batch, directions, hidden), and z is (gates, batch, directions, hidden).
+A cell treats them elementwise, and so serves both directions with the same calls.
 """
 
 from collections.abc import Callable
 from typing import ClassVar, TypeAlias
 
-from npseq.ops.operation import Array, Shape
-from npseq.ops.recurrent.weights import Weights
+import numpy as np
+
+from npseq.ops.kernels import product
+from npseq.ops.operation import Array, Outer, Shape
 
 Arrays: TypeAlias = tuple[Array, ...]
 StepBackward: TypeAlias = Callable[..., tuple[Arrays, Arrays]]
+Stepped: TypeAlias = tuple[Arrays, StepBackward]
+Step: TypeAlias = Callable[[Array, Arrays], Stepped]
 
 
 class Cell:
@@ -27,45 +32,74 @@ class Cell:
 
     gates: a name for each block of `hidden` rows in the weights, in their order.
     states: a name for each state. The first is the layer's output.
+    traced: the value of each gate, which `step` sets for traces to show.
     """
 
     gates: ClassVar[tuple[str, ...]]
     states: ClassVar[tuple[str, ...]] = ("a",)
+    traced: Arrays = ()
+
+    def __init__(self, W_hh: Array, b_hh: Array | None, *extra: Array) -> None:
+        """Each parameter comes with a leading axis of directions."""
+        directions, _, hidden = W_hh.shape
+        self.W = Weights(W_hh.reshape(directions, -1, hidden, hidden).swapaxes(0, 1))
+
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
+        """The next state, and its backward.
+
+        `backward(*dstate)` returns the previous state's gradients, and `(dz, *terms)`, where the
+        terms are whatever else `parameter_gradients` needs from each step, shaped like z.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define step")
+
+    def parameter_gradients(
+        self, a_prev: Array, dz: Array, *terms: Array
+    ) -> tuple[Array | Outer, ...]:
+        """dW_hh = Σₜ dzₜ a_prevₜᵀ,  and then the gradients of the extra parameters.
+
+        Each argument is a matrix with a row for every step of every sequence, in one direction.
+        """
+        return (Outer(dz, a_prev),)
 
     @staticmethod
     def extra_parameters(hidden: int) -> dict[str, Shape]:
         """The cell's parameters beyond weight_ih, weight_hh, bias_ih and bias_hh."""
         return {}
 
-    def __init__(self, W_hh: Array, b_hh: Array | None, *extra: Array) -> None:
-        """Each parameter comes with a leading axis of directions."""
-        self.W = Weights(W_hh)
-
     @staticmethod
     def input_bias(b_ih: Array, b_hh: Array) -> Array:
-        """The bias that is added once, to W_ih x, outside the time loop."""
+        """The b of z_x."""
         return b_ih + b_hh
 
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
-        """From z = W_ih x + b and the previous state, give the next state and its backward.
-
-        The state must not be changed, but z is the step's own: leave each gate's final value in
-        it, for traces to read.
-
-        `backward(*dstate)` returns the previous state's gradients, and `(dz, *terms)`, where
-        the terms are whatever else `parameter_gradients` needs from each step, shaped like z.
-        It must change neither its arguments nor what forward saved.
-        """
-        raise NotImplementedError(f"{type(self).__name__} must define step")
-
-    def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
-        """dW_hh and the gradients of the extra parameters, for one direction.
-
-        Each argument is a matrix with one row for every step of every sequence, so
-        the sum over time  dW_hh = Σₜ dzₜ a_prevₜᵀ  is a single product.
-        """
-        return (dz.T @ a_prev,)
-
     def hidden_bias_gradient(self, db: Array, *terms: Array) -> Array:
-        """db_hh, given db = Σ dz, the gradient of `input_bias`."""
-        return db.copy()
+        """db_hh, given db = Σₜ dzₜ."""
+        return db
+
+
+class Weights:
+    """W_hh as a matrix for each gate and direction: (gates, directions, hidden, hidden).
+
+    `W[:2]` is the first two gates. `W[2]` is one gate, whose z has no axis of gates.
+    """
+
+    def __init__(self, W: Array) -> None:
+        self.W = W
+
+    def __getitem__(self, gates: int | slice) -> "Weights":
+        return Weights(self.W[gates])
+
+    @property
+    def hidden(self) -> int:
+        return self.W.shape[-1]
+
+    def times(self, a: Array) -> Array:
+        """W a,  from a state to the gates."""
+        z = np.empty(self.W.shape[:-3] + a.shape, a.dtype)
+        product(a.swapaxes(0, 1), self.W.mT, out=z.swapaxes(-3, -2))
+        return z
+
+    def transposed_times(self, dz: Array) -> Array:
+        """Wᵀ dz,  from the gates back to a state."""
+        da = np.empty(dz.shape, dz.dtype)
+        product(dz.swapaxes(-3, -2), self.W, out=da.swapaxes(-3, -2))
+        return da if da.ndim == 3 else np.add.reduce(da)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, sigmoid_
+from npseq.ops.kernels import sigmoid
 from npseq.ops.operation import Array
-from npseq.ops.recurrent.cell import Arrays, Cell, StepBackward
+from npseq.ops.recurrent.cell import Arrays, Cell, Stepped
 
 
 class LSTM(Cell):
@@ -30,27 +30,27 @@ class LSTM(Cell):
     gates = ("u", "f", "c", "o")
     states = ("a", "c")
 
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
         a_prev, c_prev = state
-        z += self.W.times(a_prev)
-        u, f, g, o = z[0], z[1], z[2], z[3]
-        sigmoid_(z[:2])
-        np.tanh(g, g)
-        sigmoid_(o)
-        c = u * g
-        c += f * c_prev
+        z_u, z_f, z_c, z_o = z_x + self.W.times(a_prev)
+        u = sigmoid(z_u)
+        f = sigmoid(z_f)
+        g = np.tanh(z_c)
+        o = sigmoid(z_o)
+        c = u * g + f * c_prev
         tanh_c = np.tanh(c)
         a = o * tanh_c
+        self.traced = u, f, g, o
 
         def backward(da: Array, dc: Array) -> tuple[Arrays, Arrays]:
-            dc = dc + da * (o - a * tanh_c)  # a · tanh c = o · tanh² c
-            dz = ONE - z
-            dz *= z  # σ′ = σ(1 − σ), for all gates at once
-            dz_u, dz_f, dz_c, dz_o = dz[0], dz[1], dz[2], dz[3]
-            dz_u *= dc * g
-            dz_f *= dc * c_prev
-            np.multiply(dc * u, ONE - g * g, dz_c)
-            dz_o *= da * tanh_c
-            return (self.W.transposed_times(dz), dc * f), (dz,)
+            dc = dc + da * o * (1 - tanh_c**2)
+            dz_u = dc * g * u * (1 - u)
+            dz_f = dc * c_prev * f * (1 - f)
+            dz_c = dc * u * (1 - g**2)
+            dz_o = da * tanh_c * o * (1 - o)
+            dz = np.array([dz_u, dz_f, dz_c, dz_o])
+            da_prev = self.W.transposed_times(dz)
+            dc_prev = dc * f
+            return (da_prev, dc_prev), (dz,)
 
         return (a, c), backward

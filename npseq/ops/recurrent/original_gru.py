@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, sigmoid_
+from npseq.ops.kernels import product, sigmoid
 from npseq.ops.operation import Array
-from npseq.ops.recurrent.cell import Arrays, Cell, StepBackward
+from npseq.ops.recurrent.cell import Arrays, Cell, Stepped
 
 
 class SimpleGRU(Cell):
@@ -25,18 +25,22 @@ class SimpleGRU(Cell):
 
     gates = ("u", "c")
 
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
         (a_prev,) = state
-        z += self.W.times(a_prev)
-        u, g = sigmoid_(z[0]), np.tanh(z[1], z[1])
-        change = u * (g - a_prev)
+        z_u, z_c = z_x + self.W.times(a_prev)
+        u = sigmoid(z_u)
+        g = np.tanh(z_c)
+        a = u * g + (1 - u) * a_prev
+        self.traced = u, g
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
-            da_kept = da * (ONE - u)
-            dz = np.array([da_kept * change, da * u * (ONE - g * g)])
-            return (da_kept + self.W.transposed_times(dz),), (dz,)
+            dz_u = da * (g - a_prev) * u * (1 - u)
+            dz_c = da * u * (1 - g**2)
+            dz = np.array([dz_u, dz_c])
+            da_prev = da * (1 - u) + self.W.transposed_times(dz)
+            return (da_prev,), (dz,)
 
-        return (a_prev + change,), backward
+        return (a,), backward
 
 
 class FullGRU(Cell):
@@ -44,7 +48,8 @@ class FullGRU(Cell):
 
         r = σ(z_r + W_r a_prev)             reset gate Γr, which acts before the matrix
         u = σ(z_u + W_u a_prev)             update gate Γu
-        g = tanh(z_c + W_c m)               candidate c̃, where m = r · a_prev
+        m = r · a_prev
+        g = tanh(z_c + W_c m)               candidate c̃
         a = u · g + (1 − u) · a_prev
 
     Backward, through the two products in the opposite order:
@@ -59,30 +64,30 @@ class FullGRU(Cell):
 
     gates = ("r", "u", "c")
 
-    def __init__(self, W_hh: Array, b_hh: Array | None) -> None:
-        super().__init__(W_hh, b_hh)
-        self.W_gates, self.W_c = self.W[:2], self.W[2:]
-
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
         (a_prev,) = state
-        gates, r, u, g = z[:2], z[0], z[1], z[2]
-        gates += self.W_gates.times(a_prev)
-        sigmoid_(gates)
+        z_r, z_u, z_c = z_x
+        W_r, W_u, W_c = self.W[0], self.W[1], self.W[2]
+        r = sigmoid(z_r + W_r.times(a_prev))
+        u = sigmoid(z_u + W_u.times(a_prev))
         m = r * a_prev
-        g += self.W_c.times(m)[0]
-        np.tanh(g, g)
-        change = u * (g - a_prev)
+        g = np.tanh(z_c + W_c.times(m))
+        a = u * g + (1 - u) * a_prev
+        self.traced = r, u, g
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
-            da_kept = da * (ONE - u)
-            dz_c = da * u * (ONE - g * g)
-            dm = self.W_c.transposed_times(dz_c[None])
-            dz = np.array([dm * m * (ONE - r), da_kept * change, dz_c])
-            da_prev = da_kept + dm * r + self.W_gates.transposed_times(dz[:2])
-            return (da_prev,), (dz, m[None])
+            dz_c = da * u * (1 - g**2)
+            dm = W_c.transposed_times(dz_c)
+            dz_u = da * (g - a_prev) * u * (1 - u)
+            dz_r = dm * a_prev * r * (1 - r)
+            da_prev = (
+                da * (1 - u) + dm * r + W_r.transposed_times(dz_r) + W_u.transposed_times(dz_u)
+            )
+            return (da_prev,), (np.array([dz_r, dz_u, dz_c]), m[None])
 
-        return (a_prev + change,), backward
+        return (a,), backward
 
     def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
-        (m,), H = terms, self.W.hidden
-        return (np.concatenate([dz[:, :-H].T @ a_prev, dz[:, -H:].T @ m]),)
+        (m,), (dz_r, dz_u, dz_c) = terms, np.split(dz, 3, axis=1)
+        dW_r, dW_u, dW_c = product(dz_r.T, a_prev), product(dz_u.T, a_prev), product(dz_c.T, m)
+        return (np.concatenate([dW_r, dW_u, dW_c]),)

@@ -3,11 +3,9 @@
 import numpy as np
 
 from npseq.ops.kernels import sum_rows
-from npseq.ops.operation import Array, Shape
-from npseq.ops.recurrent.cell import Arrays, StepBackward
+from npseq.ops.operation import Array, Outer, Shape
+from npseq.ops.recurrent.cell import Arrays, Stepped
 from npseq.ops.recurrent.lstm import LSTM
-
-PEEPING = [0, 1, 3]  # the blocks of z that see the cell state: u, f and o
 
 
 class PeepholeLSTM(LSTM):
@@ -28,21 +26,22 @@ class PeepholeLSTM(LSTM):
 
     def __init__(self, W_hh: Array, b_hh: Array | None, weight_ch: Array) -> None:
         super().__init__(W_hh, b_hh)
-        self.p = weight_ch.reshape(len(weight_ch), 3, -1).swapaxes(0, 1)[:, None]
+        self.p = weight_ch.reshape(len(weight_ch), 3, -1).swapaxes(0, 1)
 
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
-        _, c_prev = state
-        z[PEEPING] += self.p * c_prev
-        state, lstm_backward = super().step(z, state)
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
+        (_, c_prev), (z_u, z_f, z_c, z_o), (p_u, p_f, p_o) = state, z_x, self.p
+        z_x = np.array([z_u + p_u * c_prev, z_f + p_f * c_prev, z_c, z_o + p_o * c_prev])
+        state, lstm_backward = super().step(z_x, state)
 
         def backward(da: Array, dc: Array) -> tuple[Arrays, Arrays]:
             (da_prev, dc_prev), (dz,) = lstm_backward(da, dc)
-            dz_gates = dz[PEEPING]
-            dc_prev += np.add.reduce(self.p * dz_gates)
-            return (da_prev, dc_prev), (dz, dz_gates * c_prev)
+            dz_u, dz_f, _, dz_o = dz
+            dc_prev = dc_prev + p_u * dz_u + p_f * dz_f + p_o * dz_o
+            dp = np.array([dz_u, dz_f, dz_o]) * c_prev
+            return (da_prev, dc_prev), (dz, dp)
 
         return state, backward
 
-    def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
-        (dp_by_step,) = terms
-        return dz.T @ a_prev, sum_rows(dp_by_step)
+    def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> tuple[Outer, Array]:
+        (dp,) = terms
+        return Outer(dz, a_prev), sum_rows(dp)

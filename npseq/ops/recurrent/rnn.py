@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from npseq.ops.kernels import ONE, keep
+from npseq.ops.kernels import keep
 from npseq.ops.operation import Array
-from npseq.ops.recurrent.cell import Arrays, Cell, StepBackward
+from npseq.ops.recurrent.cell import Arrays, Cell, Stepped
 
 
 class TanhRNN(Cell):
@@ -18,15 +18,17 @@ class TanhRNN(Cell):
 
     gates = ("a",)
 
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
-        z += self.W.times(state[0])
-        a = np.tanh(z, z)
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
+        (a_prev,) = state
+        (z,) = z_x + self.W.times(a_prev)
+        a = np.tanh(z)
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
-            dz = da * (ONE - a * a)
-            return (self.W.transposed_times(dz),), (dz,)
+            dz = da * (1 - a**2)
+            da_prev = self.W[0].transposed_times(dz)
+            return (da_prev,), (dz[None],)
 
-        return (a[0],), backward
+        return (a,), backward
 
 
 class ReluRNN(Cell):
@@ -37,12 +39,14 @@ class ReluRNN(Cell):
 
     gates = ("a",)
 
-    def step(self, z: Array, state: Arrays) -> tuple[Arrays, StepBackward]:
-        z += self.W.times(state[0])
-        a = np.maximum(z, 0, out=z)
+    def step(self, z_x: Array, state: Arrays) -> Stepped:
+        (a_prev,) = state
+        (z,) = z_x + self.W.times(a_prev)
+        a = np.maximum(z, 0)
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
-            dz = keep(a > 0, da[None])
-            return (self.W.transposed_times(dz),), (dz,)
+            dz = keep(a > 0, da)
+            da_prev = self.W[0].transposed_times(dz)
+            return (da_prev,), (dz[None],)
 
-        return (a[0],), backward
+        return (a,), backward

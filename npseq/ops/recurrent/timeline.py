@@ -1,11 +1,13 @@
 """Where each time step lies among the rows of a batch of sequences."""
 
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import numpy as np
 
 from npseq.ops.operation import Array
+
+STRETCH = 16  # steps, at most, between sweeps for vanished gradients
 
 
 class Timeline:
@@ -18,8 +20,12 @@ class Timeline:
     def __init__(self, sizes: list[int]) -> None:
         self.sizes = sizes
         self.starts = list(accumulate(sizes, initial=0))
-        # For each step: its rows, and how many they are.
-        self.steps = [(slice(start, start + n), n) for start, n in zip(self.starts, sizes)]
+        # For each run of steps of one size: its first step, its rows, its length and that size.
+        self.stretches: list[tuple[int, slice, int, int]] = []
+        for (n, _), steps in groupby(range(len(sizes)), lambda t: (sizes[t], t // STRETCH)):
+            t, *later = steps
+            count = 1 + len(later)
+            self.stretches.append((t, slice(self.starts[t], self.starts[t + count]), count, n))
 
     def steps_and_sequences(self) -> tuple[Array, Array]:
         """For each row, its time step and its sequence."""
@@ -41,10 +47,10 @@ class Timeline:
         """The rows of x, in the order that each direction reads them."""
         return [x] if directions == 1 else [x, x.take(self.mirror, 0)]
 
-    def align_(self, states: Array) -> Array:
+    def aligned(self, states: Array) -> Array:
         """In (rows, directions, hidden), turn the reverse direction to time's order, or back."""
         if states.shape[1] > 1:
-            states[:, 1] = states[self.mirror, 1]
+            return np.stack([states[:, 0], states[self.mirror, 1]], 1)
         return states
 
 

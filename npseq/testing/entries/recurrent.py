@@ -6,8 +6,7 @@ from typing import Any
 from npseq import Tensor, nn, zeros
 from npseq.nn.utils.rnn import pack_padded_sequence
 from npseq.ops.operation import Shape
-from npseq.ops.recurrent.scan import FLUSH_EVERY
-from npseq.ops.recurrent.weights import FEW_UNITS
+from npseq.ops.recurrent.timeline import STRETCH
 from npseq.testing.draw import Draw
 from npseq.testing.registry import Case, register, some_results
 
@@ -33,14 +32,13 @@ def _state(draw: Draw, layer: Any, shape: Shape) -> Tensor | tuple[Tensor, ...] 
 
 @register(*_kinds_of(nn.RNNBase))
 def _layer(draw: Draw, name: str) -> Case:
-    # A wide layer and a long sequence each take paths of their own.
-    extreme = draw.choice("wide", "long") if draw.rarely() else None
-    hidden = FEW_UNITS + 1 if extreme == "wide" else draw.size(False)
-    steps = FLUSH_EVERY + 2 if extreme == "long" else draw.size(False)
+    # A long sequence is scanned in stretches, with a sweep for vanished gradients between them.
+    hidden, steps = draw.size(False), STRETCH + 2 if draw.rarely() else draw.size(False)
     layers, both, batch_first = draw.choice(1, 2), draw.flag(), draw.flag()
     layer = _built(
         draw, name, hidden,
-        num_layers=layers, bidirectional=both, batch_first=batch_first, dropout=draw.dropout(),
+        num_layers=layers, bidirectional=both, batch_first=batch_first,
+        dropout=draw.dropout() * (layers > 1),
     )  # fmt: skip
     form = draw.choice("padded", "packed", "unbatched")
     batch: Shape = () if form == "unbatched" else (draw.size(empty=form == "padded"),)

@@ -1,0 +1,97 @@
+"""Holding a learner's own cell to the contract in `ops/recurrent/cell.py`."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from npseq.autograd.contract import read_only
+from npseq.errors import InputError
+from npseq.ops.operation import Array, Outer, Shape
+from npseq.ops.products import outer_sum
+from npseq.ops.recurrent.cell import Arrays, Cell, Stepped
+
+
+def checked_cell(kind: type[Cell]) -> type[Cell]:
+    """The cell, with the shape of all that it returns checked, and its arrays kept apart."""
+    return kind if kind.__module__.startswith("npseq.ops.") else _checked(kind)  # type: ignore[arg-type]
+
+
+@cache
+def _checked(kind: type[Cell]) -> type[Cell]:
+    name, dstates = kind.__name__, [f"d{state}_prev" for state in kind.states]
+    unused: list[int] | None = None
+
+    class Checked(kind):  # type: ignore[valid-type, misc]
+        def __init__(self, *parameters: Array) -> None:
+            super().__init__(*parameters)
+            self._parameters = parameters
+
+        def step(self, z_x: Array, state: Arrays) -> Stepped:
+            shape, shapes = z_x.shape, [s.shape for s in state]
+            new, rule = super().step(z_x, tuple(map(read_only, state)))
+
+            def backward(*dstate: Array) -> tuple[Arrays, Arrays]:
+                answer = rule(*[ds.copy() for ds in dstate])
+                if len(answer) != 2 or not isinstance(answer[1], tuple | list) or not answer[1]:
+                    raise InputError(f"{name}: backward must return ({', '.join(dstates)},), (dz,)")
+                dprevious, (dz, *terms) = answer
+                labels = ["dz", *[f"term {i}" for i in range(len(terms))]]
+                blocks = [shape, *[(len(term), *shape[1:]) for term in terms]]
+                return (
+                    _fitted(name, dstates, dprevious, shapes, z_x.dtype),
+                    _fitted(name, labels, (dz, *terms), blocks, z_x.dtype),
+                )
+
+            return _fitted(name, kind.states, new, shapes, z_x.dtype), backward
+
+        def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
+            nonlocal unused
+            W_hh, _, *extra = self._parameters
+            given = super().parameter_gradients(a_prev, dz, *terms)
+            if isinstance(given, tuple | list):
+                given = [outer_sum(*g) if isinstance(g, Outer) else g for g in given]
+            labels = [
+                f"the gradient of {p}" for p in ("weight_hh", *kind.extra_parameters(W_hh.shape[2]))
+            ]
+            gradients = _fitted(
+                name, labels, given, [p.shape[1:] for p in (W_hh, *extra)], dz.dtype
+            )
+            if kind.parameter_gradients is Cell.parameter_gradients:
+                unused = _unused_gates(kind, *self._parameters) if unused is None else unused
+                gradients[0].reshape(len(kind.gates), -1)[unused] = 0
+            return gradients
+
+    Checked.__name__ = name
+    return Checked
+
+
+def _fitted(
+    name: str, labels: Sequence[str], values: object, shapes: Sequence[Shape], dtype: np.dtype
+) -> Arrays:
+    """Copies of the values, if there is one of the right shape for each label."""
+    if not isinstance(values, tuple | list) or len(values) != len(labels):
+        got = f"{len(values)} of them" if isinstance(values, tuple | list) else "no tuple"
+        raise InputError(f"{name}: expected a tuple ({', '.join(labels)},), but got {got}")
+    for label, value, shape in zip(labels, values, shapes):
+        if np.shape(value) != shape:
+            raise InputError(f"{name}: {label} has shape {np.shape(value)}, but must have {shape}")
+    return tuple([np.array(value, dtype, order="C") for value in values])
+
+
+def _unused_gates(kind: type[Cell], W_hh: Array, *others: Array) -> list[int]:
+    """The gates that have no recurrent weights, as minGRU's have none: a change to their block of
+    W_hh changes no state, so its gradient is 0 and not Σₜ dzₜ a_prevₜᵀ."""
+    (D, _, H), G, rng = W_hh.shape, len(kind.gates), np.random.default_rng(0)
+    draws = rng.uniform(-1, 1, (G + len(kind.states), 64, D, H)).astype(W_hh.dtype)
+    weights = rng.uniform(-1, 1, (D, G, H, H)).astype(W_hh.dtype) / H
+
+    def next_state(doubled: int | None) -> Array:
+        W = weights.copy()
+        if doubled is not None:
+            W[:, doubled] *= 2
+        cell = kind(W.reshape(W_hh.shape), *others)
+        return np.array(cell.step(draws[:G].copy(), tuple(draws[G:].copy()))[0])
+
+    plain = next_state(None)
+    return [gate for gate in range(G) if np.array_equal(next_state(gate), plain)]

@@ -1,0 +1,101 @@
+"""Adding up the gradients that reach one value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from npseq.autograd.contract import check_shape
+from npseq.autograd.graph import Node, Target
+from npseq.autograd.results import Slot
+from npseq.ops.kernels import SMALL, add_at, sum_to
+from npseq.ops.operation import Array, Outer, Scatter
+from npseq.ops.products import outer_sum
+
+GATHERED_ROWS = 1024  # of an `Outer`; this many make a product that runs at full speed
+
+
+class Sums(dict[Target, Any]):
+    """The gradient so far of each node and leaf.
+
+    An array that a rule returned may be another input's gradient too, so it is never written to.
+    Only the sums that were made here, which are `owned`, are added into.
+    """
+
+    def __init__(self) -> None:
+        self.owned: set[Target] = set()
+        self.outers: dict[Target, tuple[list[Outer], int]] = {}  # not yet multiplied; their rows
+        self.retained: list[tuple[Target, Array]] = []
+
+    def add(self, target: Target, dx: Any, source: Node | None = None) -> None:
+        """target's gradient += dx"""
+        kind = type(dx)
+        if kind is Slot:
+            self.setdefault(target, [None] * dx.of)[dx.place] = dx.dy
+            return
+        like = target if isinstance(target, Node) else target._array
+        if kind is Scatter:
+            add_at(self._writable(target, like), *dx)
+        elif kind is Outer:
+            self._gather(target, dx)
+        else:
+            if dx.shape != like.shape:
+                check_shape(source, target, dx.shape, like.shape)
+                dx = sum_to(dx, like.shape)
+            if dx.dtype is not like.dtype or kind is not np.ndarray:
+                dx = np.asarray(dx, like.dtype)
+            total = self.get(target)
+            if total is None:
+                self[target] = dx
+                if source is not None and source.op.is_write:  # it hands on the array that it got
+                    self.owned.add(target)
+            elif target in self.owned:
+                total += dx
+            else:
+                self[target] = np.asarray(total + dx)
+                self.owned.add(target)
+
+    def _writable(self, target: Target, like: Node | Array) -> Array:
+        if target not in self.owned:
+            total = self.get(target)
+            self[target] = np.zeros(like.shape, like.dtype) if total is None else total.copy()
+            self.owned.add(target)
+        return self[target]
+
+    def _gather(self, target: Target, dx: Outer) -> None:
+        """A weight that is used in a loop gets a few rows at each step. One product of all of them
+        costs a fraction of a product and a sum for each."""
+        outers, rows = self.outers.get(target, ([], 0))
+        outers.append(dx)
+        self.outers[target] = outers, rows + len(dx.a)
+        self.setdefault(target, None)
+        are_many = len(dx.a) > GATHERED_ROWS // 4 or rows > GATHERED_ROWS
+        if are_many or dx.a.shape[1] * dx.b.shape[1] < SMALL:
+            self.total(target)
+
+    def total(self, target: Target) -> Any:
+        if target in self.outers:
+            outers, _ = self.outers.pop(target)
+            dx = outer_sum(*(outers[0] if len(outers) == 1 else map(np.concatenate, zip(*outers))))
+            self.add(target, dx)
+            self.owned.add(target)
+        return self[target]
+
+    def take(self, node: Node) -> Any:
+        """A node's finished gradient."""
+        if node in self.outers:
+            self.total(node)
+        if node.op.is_write:
+            self._writable(node, node)
+        dy = self.pop(node)
+        if node.retained is not None and (tensor := node.retained()) is not None:
+            self.retained.append((tensor, dy.copy()))
+        return dy
+
+    def of_leaves(self) -> list[tuple[Target, Array]]:
+        """All that is left when the walk ends, each in a row-major array of its own."""
+        for leaf in list(self):
+            dx = self.total(leaf)
+            self[leaf] = dx if leaf in self.owned and dx.flags.c_contiguous else dx.copy()
+        return self.retained + list(self.items())

@@ -1,0 +1,41 @@
+"""What the class losses share: leaving samples out, weighing the others, and adding them up."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from npseq.ops.operation import Array, Backward, Forward, Gradients, Operation, operation
+
+
+def class_loss(cost: float) -> Callable[[Forward], Operation]:
+    """Make an operation of a rule(x, t), where x[t] is each row's target, as a column."""
+
+    def declare(rule: Forward) -> Operation:
+        @operation(rows="x classes w counted", whole=1, cost=cost)
+        @functools.wraps(rule)
+        def loss(
+            x: Array, classes: Array, w: Array, counted: Array | None, total: bool, *more: object
+        ) -> tuple[Array, Backward]:
+            # L = Σ w · ℓ  over the rows that are counted,  so  dℓ = dL · w.
+            count = len(x)
+            rows = slice(None) if counted is None else counted[:, 0]
+            x, classes, w = x[rows], classes[rows], w[rows] if len(w) == count else w
+            losses, rule_backward = rule(x, (np.arange(len(x))[:, None], classes), *more)
+
+            def backward(dL: Array) -> Gradients:
+                (dx,) = rule_backward((dL if total else dL[rows]) * w)
+                return (dx if counted is None else _placed(dx, rows, count),)
+
+            terms = w * losses
+            return np.add.reduce(terms, None) if total else _placed(terms, rows, count), backward
+
+        return loss
+
+    return declare
+
+
+def _placed(values: Array, rows: Array | slice, count: int) -> Array:
+    whole = np.zeros((count, values.shape[1]), values.dtype)
+    whole[rows] = values
+    return whole

@@ -1,0 +1,75 @@
+"""Running an update rule on many parameters. The rule works element by element, so it can be given
+any part of a parameter, or several parameters end to end."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from npseq import cores
+from npseq.autograd.blocks import BLOCK
+from npseq.autograd.graph import wrap
+from npseq.errors import InputError
+from npseq.ops.kernels import SMALL
+from npseq.ops.operation import Array
+from npseq.optim.optimizer import Optimizer
+from npseq.tensors import Tensor
+
+
+def state_arrays(optimizer: Optimizer, p: Tensor, *keys: str) -> list[Array]:
+    """A parameter's running values, which start as zeros. "step" is one number."""
+    state, theta = optimizer.state[p], p._array
+    try:
+        arrays = [state[key]._array for key in keys]
+        if arrays[-1].dtype is theta.dtype:
+            return arrays
+    except (KeyError, AttributeError):  # new, or loaded with a plain number as its step
+        if state and not state.keys() >= set(keys):
+            name = type(optimizer).__name__
+            raise InputError(f"{name}: the state has {[*state]}, so it is another's") from None
+    for key in keys:
+        like = np.zeros(()) if key == "step" else theta
+        state[key] = wrap(np.full_like(like, np.asarray(state.get(key, 0))))
+    return [state[key]._array for key in keys]
+
+
+def update(
+    rule: Callable[..., None], params: Sequence[Tensor], states: Sequence[Sequence[Array]]
+) -> None:
+    """rule(θ, g, *state)  for each parameter. It changes θ and the state in place.
+
+    For a small parameter the calls would cost more than the arithmetic, so those are joined. A
+    large one goes in blocks, which stay in the cache and are shared among the cores.
+    """
+    small: defaultdict[np.dtype, list[Sequence[Array]]] = defaultdict(list)
+    jobs: list[Sequence[Array]] = []
+    may_overlap, size = len({id(p._writes) for p in params}) < len(params), 0
+    for p, state in zip(params, states):
+        arrays = theta, *_ = p._array, p._grad._array, *state  # type: ignore[union-attr]
+        if may_overlap:
+            rule(*arrays)
+        elif theta.size <= SMALL:
+            small[theta.dtype].append(arrays)
+        else:
+            size += theta.size
+            spans = cores.spans(len(theta), min(len(theta), -(-theta.size // BLOCK)))
+            jobs += [[x[span] for x in arrays] for span in spans]
+    if size > 2 * BLOCK:
+        cores.keep_freed_memory()
+        cores.each(lambda job: rule(*job), jobs)
+    else:
+        for job in jobs:
+            rule(*job)
+    for group in small.values():
+        _joined(rule, group)
+
+
+def _joined(rule: Callable[..., None], group: list[Sequence[Array]]) -> None:
+    columns = list(zip(*group))
+    flats = [np.concatenate(column, None) for column in columns]
+    rule(*flats)
+    del columns[1], flats[1]  # the gradients have not changed
+    for flat, column in zip(flats, columns):
+        start = 0
+        for x in column:
+            x.flat = flat[start : (start := start + x.size)]
