@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -50,9 +51,19 @@ def test_fifty_steps_give_pytorchs_losses(name, tmp_path, monkeypatch, capsys):
 @pytest.mark.slow
 @pytest.mark.skipif(not NOTES.is_dir(), reason="the notes' programs are not beside the project")
 @pytest.mark.parametrize("name", ["textrnn", "textcnn", "textlstm", "bilstm"])
-def test_the_notes_programs(name):
-    """They set no seed, so this asks only for what every run gives."""
-    reports = re.findall(r"Epoch:? (\d+) \w+ ?= +(\S+)", output_of(NOTES / f"{name}.py"))
-    assert reports[-1][0] == "5000"
-    final = np.mean([float(loss) for epoch, loss in reports if epoch == "5000"])
-    assert final < (2.9 if name == "bilstm" else 0.05)  # guessing among 19 words costs 2.94
+def test_the_notes_programs_print_pytorchs_losses(name, tmp_path, monkeypatch):
+    pytorch()
+    monkeypatch.setenv("PYTHONHASHSEED", "0")  # they number their words in the order of a set
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # more threads only slow work this small
+    script = tmp_path / "seeded.py"
+    source = (NOTES / f"{name}.py").read_text("utf-8")
+    script.write_text(f"import torch; torch.manual_seed(1)\n{source}", "utf-8")
+    ours, theirs = (
+        np.array(re.findall(r"Epoch:? (\d+) \w+ ?= +(\S+)", output), float)
+        for output in (
+            output_of(script),
+            subprocess.check_output([sys.executable, script], text=True),
+        )
+    )
+    assert ours[-1, 0] == 5000
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-6)
