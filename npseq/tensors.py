@@ -7,7 +7,6 @@ import copy
 import functools
 import inspect
 import warnings
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, TypeAlias, Unpack, cast, overload
 
@@ -16,6 +15,7 @@ import numpy as np
 from npseq import devices, dtypes, printing
 from npseq.autograd import entry
 from npseq.autograd.graph import Node, TensorBase, wrap
+from npseq.autograd.hooks import KEEP, RemovableHandle, hooks_of, retain
 from npseq.autograd.views import follow_base, set_history
 from npseq.autograd.writes import is_tracked
 from npseq.devices import Device
@@ -164,7 +164,7 @@ class Tensor(TensorBase):
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has added up for this tensor, or None."""
-        if self._grad is None and self._node is not None and self._node.retained is None:
+        if self._grad is None and self._node is not None and KEEP not in (self._node._hooks or ()):
             advice = "Call .retain_grad() on it before backward, or read the leaf's .grad"
             warnings.warn(f"grad: this tensor is not a leaf, so gets none. {advice}", stacklevel=2)
         return self._grad
@@ -192,7 +192,15 @@ class Tensor(TensorBase):
         if not self.requires_grad:
             raise InputError("retain_grad: this tensor does not require grad")
         if self._node is not None:
-            self._node.retained = weakref.ref(self)
+            retain(self, self._node)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call hook(grad) in each backward. A tensor that it returns replaces the gradient."""
+        if not self.requires_grad:
+            raise InputError("register_hook: this tensor does not require grad")
+        handle = RemovableHandle(hooks_of(self._node or self))
+        handle.hooks[handle.id] = hook
+        return handle
 
     def detach(self) -> Tensor:
         """The same memory, without the history."""
@@ -352,14 +360,15 @@ class Tensor(TensorBase):
         twin = memo[id(self)] = object.__new__(self.__class__)
         wrap(copy.deepcopy(self._array, memo), copy.deepcopy(self._writes, memo), twin)
         twin._requires_grad, twin._grad = self._requires_grad, copy.deepcopy(self._grad, memo)
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        vars(twin).update(copy.deepcopy(_without_hooks(vars(self)), memo))
         return twin
 
     def __getstate__(self) -> object:
-        """What `pickle` and `copy.copy` take: the values, without gradient, history or base."""
+        """What `pickle` and `copy.copy` take: the values, without gradient, history or hooks."""
         follow_base(self)
         attributes, slots = cast(tuple[dict, dict], super().__getstate__())
-        return attributes, slots | dict.fromkeys(("_grad", "_node", "_base", "_base_node"))
+        forgotten = dict.fromkeys(("_grad", "_node", "_base", "_base_node"))
+        return _without_hooks(attributes or {}), slots | forgotten
 
     __hash__ = object.__hash__
 
@@ -529,6 +538,10 @@ class Tensor(TensorBase):
 
 TensorBase._public = Tensor
 _OPERANDS = (Tensor, int, float, np.ndarray, np.number, np.bool_)
+
+
+def _without_hooks(attributes: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in attributes.items() if name != "_hooks"}
 
 
 def conversion_target(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from npseq.autograd.graph import Target, TensorBase, wrap
+from npseq.autograd.hooks import accumulate
 from npseq.autograd.pruning import gradients_at
 from npseq.autograd.views import follow_base
 from npseq.autograd.walk import walk
@@ -31,12 +32,12 @@ def backward(
     if inputs is None:
         for leaf, gradient in walk(roots, bool(retain_graph)):
             if isinstance(leaf, TensorBase) and leaf._requires_grad:
-                _accumulate(leaf, gradient)
+                accumulate(leaf, gradient)
         return
     wanted = list(dict.fromkeys(_listed(inputs)))
     for tensor, found in zip(wanted, _gradients("backward", roots, wanted, retain_graph)):
         if found is not None:
-            _accumulate(tensor, found)
+            accumulate(tensor, found)
 
 
 def grad(
@@ -142,13 +143,3 @@ def _gradients(
     name: str, roots: list[tuple[Target, Array]], inputs: list[Tensor], retain_graph: bool | None
 ) -> list[Array | None]:
     return gradients_at([_place(name, tensor) for tensor in inputs], roots, bool(retain_graph))
-
-
-def _accumulate(leaf: Tensor, gradient: Array) -> None:
-    """leaf.grad += gradient"""
-    if leaf._grad is None:
-        leaf._grad = wrap(gradient)
-    else:
-        with np.errstate(all="ignore"):
-            leaf._grad._array += gradient
-        leaf._grad._writes[0] += 1

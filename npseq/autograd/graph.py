@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Target: TypeAlias = "Node | Tensor"  # where a gradient goes: to a node, or to a leaf
 Guard: TypeAlias = tuple[list[int], int]  # a tensor's write counter, and its value at the time
+Hooks: TypeAlias = dict[object, Callable[["Tensor"], object]]
 
 _clock = itertools.count(0, -1)
 
@@ -29,7 +30,7 @@ class Node:
     shape: Shape  # of its result
     dtype: np.dtype
     slot: int | None = None  # for one of several results, its place among them: see results.py
-    retained: Callable[[], Tensor | None] | None = None  # a tensor that wants this gradient
+    _hooks: Hooks | None = None  # what waits for this gradient: see hooks.py
     line: str | None = None  # the user's line, under `detect_anomaly`
 
     def __init__(
@@ -62,6 +63,7 @@ class TensorBase:
     _grad: Tensor | None
     _base: Tensor | None  # for a view, the tensor that owns the memory: see views.py
     _base_node: Node | None  # the base's history, as the view last saw it
+    _hooks: Hooks | None = None  # those of a leaf
     _public: ClassVar[type[Tensor]]  # set by tensors.py, which is built on this layer
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from npseq.autograd.contract import check_shape
 from npseq.autograd.graph import Node, Target
+from npseq.autograd.hooks import run_hooks
 from npseq.autograd.results import Slot
 from npseq.ops.kernels import SMALL, add_at, sum_to
 from npseq.ops.operation import Array, Outer, Scatter
@@ -26,7 +27,6 @@ class Sums(dict[Target, Any]):
     def __init__(self) -> None:
         self.owned: set[Target] = set()
         self.outers: dict[Target, tuple[list[Outer], int]] = {}  # not yet multiplied; their rows
-        self.retained: list[tuple[Target, Array]] = []
 
     def add(self, target: Target, dx: Any, source: Node | None = None) -> None:
         """target's gradient += dx"""
@@ -89,13 +89,11 @@ class Sums(dict[Target, Any]):
         if node.op.is_write:
             self._writable(node, node)
         dy = self.pop(node)
-        if node.retained is not None and (tensor := node.retained()) is not None:
-            self.retained.append((tensor, dy.copy()))
-        return dy
+        return run_hooks(node._hooks, dy) if node._hooks else dy
 
     def of_leaves(self) -> list[tuple[Target, Array]]:
         """All that is left when the walk ends, each in a row-major array of its own."""
         for leaf in list(self):
-            dx = self.total(leaf)
+            dx = run_hooks(leaf._hooks, self.total(leaf)) if leaf._hooks else self.total(leaf)
             self[leaf] = dx if leaf in self.owned and dx.flags.c_contiguous else dx.copy()
-        return self.retained + list(self.items())
+        return list(self.items())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from npseq.autograd.graph import Node, TensorBase
+from npseq.autograd.hooks import KEEP, hooks_of
 from npseq.ops.indexing import take
 from npseq.ops.operation import Array
 from npseq.ops.shapes import expand
@@ -26,8 +27,8 @@ def link(view: Tensor, source: Tensor) -> None:
 def set_history(tensor: TensorBase, node: Node | None) -> None:
     """Make `node` the history of a tensor that already exists, after a write."""
     before = tensor._node
-    if node is not None and before is not None and before.retained is not None:
-        node.retained, before.retained = before.retained, None
+    if node is not None and before is not None and before._hooks and KEEP in before._hooks:
+        hooks_of(node)[KEEP] = before._hooks.pop(KEEP)  # `.grad` is that of the newest value
     tensor._node, tensor._requires_grad = node, node is not None
 
 

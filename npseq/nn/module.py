@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, Protocol, Self, TypeAlias, TypeVar
 
 from npseq.autograd.graph import wrap
+from npseq.autograd.hooks import RemovableHandle
 from npseq.devices import Device, require_cpu
 from npseq.dtypes import DType, float32, float64
 from npseq.errors import InputError, refuse_unsupported
@@ -325,22 +326,6 @@ class _Members(UserDict[str, Any]):
     def __delitem__(self, name: str) -> None:
         del self.data[name]
         vars(self.module).pop(name, None)
-
-
-class RemovableHandle:
-    """Undoes `register_forward_hook`, by `remove()` or at the end of a `with` block."""
-
-    def __init__(self, hooks: Hooks) -> None:
-        self.hooks, self.id = hooks, object()
-
-    def remove(self) -> None:
-        self.hooks.pop(self.id, None)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.remove()
 
 
 def _run_hooks(module: _Forward[P, R], args: object, options: object, output: T, failed: bool) -> T:

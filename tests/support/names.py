@@ -15,7 +15,7 @@ NO_DERIVATIVE = """
     and or xor invert contains bool byte int long index len hash
     dim nelement numel size is_contiguous is_floating_point is_tensor item numpy tolist
     array array_wrap deepcopy getstate format repr reduce_ex init timeline_of
-    cuda backward detach requires_grad retain_grad
+    cuda backward detach requires_grad retain_grad register_hook
     BoolTensor ByteTensor DoubleTensor FloatTensor IntTensor LongTensor
     Module ModuleDict ModuleList RNNBase RNNCellBase
 """.split()  # noqa: SIM905
