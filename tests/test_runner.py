@@ -143,7 +143,7 @@ from torch.nn.modules.batchnorm import _LazyNormBase
 from torch.nn.parallel import DistributedDataParallel as DDP
 from torch.utils.data import DistributedSampler
 def unwrap(model: torch.nn.Module | DDP, sampler: typing.Optional[DistributedSampler] = None):
-    return model.module if isinstance(model, torch.nn.parallel.DataParallel) else model
+    return model.module if isinstance(model, torch.nn.DataParallel) else model
 torch._dynamo.config.suppress_errors = True
 inspect.stack()
 print(unwrap(1), dist.is_available(), dist.is_initialized())
@@ -214,7 +214,8 @@ def test_tensorboard_gets_the_values(script, tmp_path):
     events = pytest.importorskip("tensorboardX.proto.event_pb2")
     source = """
 import sys, torch
-from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard.writer import SummaryWriter
+assert torch.utils.tensorboard.SummaryWriter is SummaryWriter
 weight = torch.nn.Parameter(torch.tensor([1.0, 2.0]))
 with SummaryWriter(log_dir=sys.argv[1]) as writer:
     writer.add_scalar("loss", weight.sum(), 7)

@@ -93,7 +93,7 @@ _NO_DEVICE = {"is_available": _NO, "device_count": _ZERO} | dict.fromkeys(
     ["synchronize", "empty_cache", "manual_seed"], _NOTHING
 )
 
-# What each module gains. Any other flag in them can be set too, to no effect.
+# What each module gains. Other flags in them can be set too, to no effect.
 MEMBERS: dict[str, dict] = {
     "torch": {
         "compile": _compile,

@@ -35,8 +35,9 @@ _INNER_MODULES = {
     "torch.cuda.amp": "autocast_mode grad_scaler",
 }
 # PyTorch loads these by itself, so scripts name them with no import of their own.
-_ABSENT = "torch.multiprocessing torch.onnx torch.jit torch._dynamo torch.nn.parallel"
-_ELSEWHERE = {"npseq.utils.tensorboard": "npseq.runner.tensorboard"}
+_ABSENT = """torch.multiprocessing torch.onnx torch.jit torch._dynamo torch.nn.parallel
+    torch.nn.DataParallel torch.utils.data.distributed torch.utils.data.DistributedSampler"""
+_ELSEWHERE = dict.fromkeys(["utils.tensorboard", "utils.tensorboard.writer"], "runner.tensorboard")
 
 
 def install() -> None:
@@ -136,7 +137,7 @@ class _Importer:
         exists = PathFinder.find_spec(name, path) is not None
         if exists and root == "npseq":
             return None
-        own = f"npseq.{rest}" if exists else _ELSEWHERE.get(f"npseq.{rest}")
+        own = rest if exists else _ELSEWHERE.get(rest)
         return ModuleSpec(name, self, loader_state=own)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
@@ -145,7 +146,7 @@ class _Importer:
     def exec_module(self, module: ModuleType) -> None:
         spec = module.__spec__
         if spec is not None and spec.loader_state:
-            sys.modules[spec.name] = own = importlib.import_module(spec.loader_state)
+            sys.modules[spec.name] = own = importlib.import_module(f"npseq.{spec.loader_state}")
             vars(own).setdefault("__path__", [])
 
     def find_distributions(
