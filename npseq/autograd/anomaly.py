@@ -1,13 +1,16 @@
-"""Finding the operation where a NaN or an infinity first arises."""
+"""Watching each operation as it runs: to find where a NaN or an infinity first arises, or for a
+listener."""
 
+import contextlib
 import os
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from npseq.autograd.grad_mode import Setter, Switch
-from npseq.autograd.graph import Node
+from npseq.autograd.grad_mode import Setter, Switch, mode
+from npseq.autograd.graph import Node, TensorBase
 from npseq.ops.operation import Array, Operation
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -40,7 +43,36 @@ class set_detect_anomaly(Setter):
         super().__init__(mode and check_nan)
 
 
-def check_forward(op: Operation, node: Node | None, arguments: Iterable[object], y: object) -> None:
+class Call(NamedTuple):
+    """An operation that has just run. `function` is its class, if it is an `autograd.Function`."""
+
+    op: Operation
+    node: Node | None
+    args: Sequence[object]
+    options: dict[str, object]
+    y: object
+    function: type | None = None
+
+
+@contextlib.contextmanager
+def listening(listener: Callable[[Call], None]) -> Iterator[None]:
+    """Hand every call in this block to `listener`."""
+    outer, mode.checking, mode.listener = (mode.checking, mode.listener), True, listener
+    try:
+        yield
+    finally:
+        mode.checking, mode.listener = outer
+
+
+def notice(call: Call) -> None:
+    if mode.listener:
+        mode.listener(call)
+    else:
+        arrays = [x._array if isinstance(x, TensorBase) else x for x in call.args]
+        _check_forward(call.op, call.node, arrays, call.y)
+
+
+def _check_forward(op: Operation, node: Node | None, arguments: list[object], y: object) -> None:
     line = _users_line()
     if node is not None:
         node.line = line

@@ -58,7 +58,7 @@ def _checked(kind: type[Cell]) -> type[Cell]:
                 name, labels, given, [p.shape[1:] for p in (W_hh, *extra)], dz.dtype
             )
             if kind.parameter_gradients is Cell.parameter_gradients:
-                unused = _unused_gates(kind, *self._parameters) if unused is None else unused
+                unused = unused_gates(kind, *self._parameters) if unused is None else unused
                 gradients[0].reshape(len(kind.gates), -1)[unused] = 0
             return gradients
 
@@ -79,7 +79,7 @@ def _fitted(
     return tuple([np.array(value, dtype, order="C") for value in values])
 
 
-def _unused_gates(kind: type[Cell], W_hh: Array, *others: Array) -> list[int]:
+def unused_gates(kind: type[Cell], W_hh: Array, *others: Array) -> list[int]:
     """The gates that have no recurrent weights, as minGRU's have none: a change to their block of
     W_hh changes no state, so its gradient is 0 and not Σₜ dzₜ a_prevₜᵀ."""
     (D, _, H), G, rng = W_hh.shape, len(kind.gates), np.random.default_rng(0)

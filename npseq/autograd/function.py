@@ -71,7 +71,7 @@ class Function:
         op.arguments = op.arguments[takes_ctx:]
         if any(map(is_tracked, options.values())):
             raise TypeError(f"{op.name}.apply: pass a tensor that needs a gradient by position")
-        ctx, (arrays, inputs, _) = Context(tuple(map(is_tracked, args))), unwrap(args)
+        ctx, (_, inputs, _) = Context(tuple(map(is_tracked, args))), unwrap(args)
         computed = [(t, t._writes[0]) for t in args if isinstance(t, TensorBase) and t._node]
         with no_grad():
             output = cls.forward(*[ctx] * takes_ctx, *args, **options)
@@ -82,7 +82,7 @@ class Function:
         ys = tuple(y._array if isinstance(y, TensorBase) else None for y in results)
         node = Node(op, _backward_rule(cls, op, ctx, ys), inputs, []) if inputs else None
         if mode.checking:
-            anomaly.check_forward(op, node, arrays, ys)
+            anomaly.notice(anomaly.Call(op, node, args, options, ys, cls))
         if node is None:
             return output
         written = {id(t) for t, before in computed if t._writes[0] != before}

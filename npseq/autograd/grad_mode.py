@@ -11,7 +11,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class _Mode(threading.local):
     recording = True
-    checking = False  # for NaN and infinity; see anomaly.py
+    checking = False  # each call goes to anomaly.py, which looks for NaN and infinity
+    listener: Callable[..., None] | None = None  # or which hands it to this
 
 
 mode = _Mode()

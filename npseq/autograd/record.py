@@ -32,7 +32,7 @@ def apply(op: Operation, *args: Any, **options: object) -> Any:
         if not op.is_own:
             node.guards += contract.undeclared_guards(backward, args)
     if mode.checking:
-        anomaly.check_forward(op, node, arrays, y)
+        anomaly.notice(anomaly.Call(op, node, args, options, y))
     if type(y) is tuple:
         return [_result(op, *pair) for pair in zip(results.nodes_for(node, len(y)), y)]
     result = _result(op, node, y)
