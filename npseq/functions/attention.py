@@ -13,6 +13,7 @@ from npseq.autograd.graph import wrap
 from npseq.autograd.record import apply
 from npseq.errors import InputError, check_probability, refuse_unsupported
 from npseq.functions.arguments import array_of, float_array_of, same_dtype
+from npseq.functions.watching import watcher
 from npseq.ops import attention as attention_ops
 from npseq.ops.dropout import draw_mask
 
@@ -78,6 +79,8 @@ def attend(
     if Q[:-2] != batch:
         q = q.expand(*batch, *Q[-2:])
     scale = 1 / math.sqrt(Q[-1] or 1) if scale is None else float(scale)
+    if watch := watcher.get():
+        return watch.attend(q, k, v, mask, drop, scale)[: 1 + weights]
     results = apply(attention_ops.attention, q, k, v, mask, drop, scale, weights)
     return results if weights else [results]
 

@@ -7,6 +7,7 @@ import numpy as np
 from npseq.errors import InputError
 from npseq.functions.creation import arange, from_numpy
 from npseq.functions.random import multinomial
+from npseq.functions.watching import watcher
 from npseq.nn.functional import one_hot
 from npseq.nn.linear import Linear
 from npseq.nn.module import Module
@@ -77,13 +78,16 @@ class SoftAttention(Module):
         first `lengths` positions are real. `start` is the number of the query's first step."""
         lengths = self._checked_lengths(query, memory, lengths)
         keys = self.keys(memory) if keys is None else keys
+        if watch := watcher.get():  # only in a `study.trace`
+            query, keys, memory = watch.begin(query, keys, memory)
         if self.score == "additive":
             e = self.v((self.query(query).unsqueeze(2) + keys.unsqueeze(1)).tanh()).squeeze(3)
         else:
             e = query @ keys.transpose(1, 2)
         padding = np.arange(memory.shape[1]) >= lengths.numpy()[:, None, None]
         e = e.masked_fill(from_numpy(padding), -np.inf)
-        weights, log_p = self._weigh(e, query, lengths, start)
+        weights, log_p = self._weigh(watch.see("scores", e) if watch else e, query, lengths, start)
+        weights = watch.see("weights", weights) if watch else weights
         return Attended(weights @ memory, weights, log_p)
 
     def _weigh(self, e: Tensor, s: Tensor, lengths: Tensor, start: int) -> Weighed:

@@ -1,148 +1,114 @@
-"""Traces: the gates, states and gradients at every time step, copied from the scan as it runs."""
+"""Traces: what the recurrent layers and the attentions of a model compute, as it runs."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TypeAlias
 
-import numpy as np
-
-from npseq import Tensor
-from npseq.autograd.contract import arrays_in
+from npseq import nn
 from npseq.errors import InputError
+from npseq.functions.watching import watcher
 from npseq.nn.recurrent_base import Recurrent
 from npseq.ops.operation import Array
-from npseq.ops.recurrent.cell import Arrays, Cell, Step, StepBackward, Stepped
-from npseq.ops.recurrent.timeline import Timeline
-from npseq.study.notation import check_place, check_recurrent, gates_of
+from npseq.study.attention_traces import AttentionTrace, Watcher
+from npseq.study.part_traces import EmbeddingTrace, Key, no_name, nothing_recorded, unpacked
+from npseq.study.recurrent_traces import RecurrentTrace
 
-
-def _gate_names(cell: type[Cell]) -> dict[str, tuple[int, bool]]:
-    """For each gate's name: its block, and whether that holds 1 − Γ."""
-    return {
-        "c_tilde" if letter == "c" else f"Gamma_{letter}": (block, flipped)
-        for block, (letter, flipped) in enumerate(gates_of(cell))
-        if letter != cell.states[0]  # the plain RNN's one block is its state
-    }
-
-
-def _is_left_in(z: Array, block: int, z_x: Array, h: Array, rule: StepBackward) -> bool:
-    """Whether a step that worked in place has left this gate in z: its backward reads the block,
-    and that no longer holds what went into the gate."""
-    is_read = any(np.shares_memory(z[block], x) for x in arrays_in(rule, set()))
-    return is_read and not any(np.allclose(z[block], old[block], atol=0) for old in (z_x, z_x + h))
-
-
-class Recorder:
-    """The observer of one scan. It keeps each step's (batch, directions, hidden) for each name."""
-
-    def __init__(self, cell: type[Cell], timeline: Timeline, order: Tensor | None) -> None:
-        self.gates, self.states, self.timeline = _gate_names(cell), cell.states, timeline
-        self.order = np.arange(timeline.sizes[0]) if order is None else order.numpy().copy()
-        self.steps: defaultdict[str, dict[int, Array]] = defaultdict(dict)
-        self.shown: set[str] = set()  # the gates whose values the cell has given
-
-    def __call__(self, cell: Cell) -> Step:
-        def step(z_x: Array, previous: Arrays) -> Stepped:
-            t, before = len(self.steps[self.states[0]]), z_x.copy()
-            state, rule = cell.step(z_x, previous)
-            gates = cell.traced or z_x
-            if len(gates) != len(cell.gates):
-                raise InputError(f"trace: `traced` needs a value for each gate of {cell.gates}")
-            for name, (block, flipped) in self.gates.items():
-                self.steps[name][t] = 1 - gates[block] if flipped else gates[block].copy()
-                if cell.traced or _is_left_in(z_x, block, before, cell.W.times(previous[0]), rule):
-                    self.shown.add(name)
-            for name, value in zip(self.states, state):
-                self.steps[name][t] = value.copy()
-
-            def backward(*dstate: Array) -> tuple[Arrays, Arrays]:
-                for name, value in zip(self.states, dstate):
-                    self.steps[f"d{name}"][t] = value.copy()
-                return rule(*dstate)
-
-            return state, backward
-
-        return step
-
-    def padded(self, name: str, direction: int) -> Array:
-        """(time, batch, hidden), in the order of the input's steps and sequences."""
-        # A call that the loss does not depend on is never walked back: its gradient is zero.
-        steps = self.steps[name] or {
-            t: np.zeros_like(a) for t, a in self.steps[self.states[0]].items()
-        }
-        rows = np.concatenate([steps[t] for t in sorted(steps)])
-        rows = rows[self.timeline.mirror, 1] if direction else rows[:, 0]
-        t, sequence = self.timeline.steps_and_sequences()
-        shape = len(self.timeline.sizes), len(self.order), rows.shape[1]
-        values = np.full(shape, np.nan, rows.dtype)
-        values[t, self.order[sequence]] = rows
-        return values
+Part: TypeAlias = RecurrentTrace | AttentionTrace | EmbeddingTrace
 
 
 class Trace:
-    """`trace[name]` or `trace[name, layer, direction]` is an array (time, batch, hidden).
+    """`parts` has the trace of each layer, by its name in `named_modules()`.
 
-    Time is first whatever `batch_first` says, and is the input's in both directions. Steps past
-    the end of a packed sequence are NaN. Several calls are joined in time; `calls` has each one.
+    `trace[name]` and `trace[name, layer, direction or head]` read the part that has this name, or
+    one of a stack of such parts. See `RecurrentTrace` and `AttentionTrace` for the arrays.
     """
 
-    def __init__(self, module: Recurrent, calls: list[list[Recorder]]) -> None:
-        self._module, self._calls = module, calls
+    def __init__(self, model: nn.Module | None) -> None:
+        self.parts: dict[str, Part] = {}
+        self._paths = {} if model is None else {id(m): path for path, m in model.named_modules()}
+        self._model = model  # keeps those ids in use
+        for path, module in () if model is None else model.named_modules():
+            if isinstance(module, Recurrent):
+                self.parts[path] = RecurrentTrace(module)
+            elif isinstance(module, nn.MultiheadAttention | nn.SoftAttention):
+                self.parts[path] = AttentionTrace(isinstance(module, nn.MultiheadAttention))
+            elif isinstance(module, nn.Embedding):
+                self.parts[path] = EmbeddingTrace(module)
 
     @property
     def names(self) -> list[str]:
-        """The gates, the states, and the states' gradients."""
-        cell = self._module.cell
-        return [*_gate_names(cell), *cell.states, *(f"d{state}" for state in cell.states)]
+        return list(dict.fromkeys(name for part in self.parts.values() for name in part.names))
 
     @property
-    def calls(self) -> list["Trace"]:
-        return [Trace(self._module, [call]) for call in self._calls]
+    def calls(self) -> list[Part]:
+        """A trace of each call alone, if there is one recurrent layer or attention."""
+        paths = [path for path, part in self.parts.items() if not isinstance(part, EmbeddingTrace)]
+        if len(paths) > 1:
+            raise _which_part(paths, ".calls")
+        return [call for path in paths for call in self.parts[path].calls]
 
-    def __getitem__(self, key: str | tuple[str, int] | tuple[str, int, int]) -> Array:
-        return self._read(*key) if isinstance(key, tuple) else self._read(key)
-
-    def _read(self, name: str, layer: int = 0, direction: int = 0) -> Array:
-        if name not in self.names:
-            raise InputError(f"trace: there is no {name!r}; the names are {', '.join(self.names)}")
-        check_place("trace", self._module, layer, direction)
-        recorders = [call[layer] for call in self._calls]
-        if not recorders:
-            raise InputError("trace: nothing was recorded. Call the layer inside the `with` block")
-        if name in recorders[0].gates and not any(name in recorder.shown for recorder in recorders):
-            raise InputError(
-                f"trace: {self._module.cell.__name__}.step does not give the value of {name}. "
-                "Set `self.traced` there to a tuple of the gates"
-            )
-        if not any(recorder.steps[name] for recorder in recorders):
-            raise InputError(f"trace: no gradient has reached {name!r} yet. Call backward() first")
-        if len({len(recorder.order) for recorder in recorders}) > 1:
-            raise InputError("trace: the calls differ in batch size. Read one: .calls[i][name]")
-        return np.concatenate([recorder.padded(name, direction) for recorder in recorders])
+    def __getitem__(self, key: Key) -> Array:
+        name, layer, within = unpacked(key)
+        parts = {path: part for path, part in self.parts.items() if name in part.names}
+        if not parts:
+            raise no_name(name, self.names) if self.parts else nothing_recorded()
+        if len({re.sub(r"\d+", "", path) for path in parts}) > 1:  # they are no stack
+            raise _which_part(list(parts), f"[{name!r}]")
+        layers = [(part, i) for part in parts.values() for i in range(part.layers)]
+        if layer not in range(len(layers)):
+            raise InputError(f"trace: the layers are {list(range(len(layers)))}, got {layer!r}")
+        part, i = layers[layer]
+        return part[name, i] if within is None else part[name, i, within]
 
     def __repr__(self) -> str:
-        return f"<trace of {self._module}, calls: {len(self._calls)}; {', '.join(self.names)}>"
+        return "\n".join(f"{path or '(model)'}: {part}" for path, part in self.parts.items())
+
+    def _listeners(self) -> list[AttentionTrace]:
+        """The part that is attending now, if it is one of ours.
+
+        A function does not know its caller, and telling it would cost time outside a trace. So
+        this looks up the call stack for the nearest method of one of the model's modules.
+        """
+        frame, path = inspect.currentframe(), "" if self._model is None else None
+        while frame is not None and path is None:
+            path, frame = self._paths.get(id(frame.f_locals.get("self"))), frame.f_back
+        if path is None:
+            return []
+        while not isinstance(part := self.parts.setdefault(path, AttentionTrace()), AttentionTrace):
+            path += ".attention"  # a subclass of another kind of part may attend as well
+        return [part]
+
+
+def _which_part(paths: list[str], then: str) -> InputError:
+    return InputError(
+        f"trace: say which part, as in trace.parts[{paths[0]!r}]{then}. There are "
+        + ", ".join(paths)
+    )
 
 
 @contextmanager
-def trace(module: Recurrent, /) -> Iterator[Trace]:
-    """Record a recurrent layer or cell while it is called in the `with` block. See `Trace`.
+def trace(model: nn.Module | Callable[..., object], /) -> Iterator[Trace]:
+    """Record a layer, or all those of a model, while it is called in the `with` block.
 
-    The gradients are those of the latest backward pass, which may come after the block.
+    For a function, such as `F.scaled_dot_product_attention`, it records every attention in the
+    block. The gradients are those of the latest backward pass, which may come after the block.
     """
-    check_recurrent("trace", module)
-    if module._watch:
-        raise InputError(f"trace: this {type(module).__name__} is being traced already")
-    calls: list[list[Recorder]] = []
+    if not isinstance(model, nn.Module) and not inspect.isroutine(model):
+        mend = ". Pass its .model" if isinstance(getattr(model, "model", 0), nn.Module) else ""
+        raise InputError(
+            f"trace: expected a module or a function, got {type(model).__name__}{mend}"
+        )
+    owner = getattr(model, "__self__", model)  # a method stands for its module
+    record, outer = Trace(owner if isinstance(owner, nn.Module) else None), watcher.get()
 
-    def watch(layer: int, timeline: Timeline, order: Tensor | None) -> Recorder:
-        if layer == 0:
-            calls.append([])
-        calls[-1].append(Recorder(module.cell, timeline, order))
-        return calls[-1][-1]
+    def listeners() -> list[AttentionTrace]:
+        return record._listeners() + (outer.listeners() if isinstance(outer, Watcher) else [])
 
-    module._watch = watch
-    try:
-        yield Trace(module, calls)
-    finally:
-        del module._watch
+    with ExitStack() as undo:
+        undo.callback(watcher.reset, watcher.set(Watcher(listeners)))
+        for part in record.parts.values():
+            if not isinstance(part, AttentionTrace):
+                undo.enter_context(part.recording())
+        yield record

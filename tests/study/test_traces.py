@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import npseq
-from npseq import nn, study
+from npseq import models, nn, study
 from npseq.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 KINDS = ["RNN", "GRU", "LSTM", "FullGRU", "SimpleGRU", "PeepholeLSTM"]
@@ -109,10 +109,7 @@ def test_tracing_changes_nothing_and_stops_with_the_block():
 
 def test_misuse_is_named():
     rnn = nn.RNN(2, 3)
-    with (
-        pytest.raises(ValueError, match=r"Pass its \.rnn"),
-        study.trace(nn.ModuleDict({"rnn": rnn})),
-    ):
+    with pytest.raises(ValueError, match="expected a module"), study.trace(nn.RNN):
         pass
     with study.trace(rnn) as trace:
         with pytest.raises(ValueError, match="already"), study.trace(rnn):
@@ -130,3 +127,15 @@ def test_misuse_is_named():
         with pytest.raises(ValueError, match=message):
             trace[key]
     assert trace.calls[1]["a"].shape == (5, 2, 3)
+
+
+def test_a_model_gives_its_layers_and_the_ids_that_they_read():
+    model = models.RecurrentLanguageModel(9, 3, 4, layers=2)
+    with study.trace(model) as whole:
+        model.loss(npseq.tensor([[5, 6, 3]])).backward()
+    with study.trace(model.rnn) as part:
+        model.loss(npseq.tensor([[5, 6, 3]])).backward()
+    assert whole["ids"].tolist() == [[2, 5, 6]]  # not the target: SOS comes first
+    np.testing.assert_array_equal(whole["dc", 1], part["dc", 1])
+    np.testing.assert_array_equal(whole.parts["rnn"]["Gamma_f"], whole.calls[0]["Gamma_f"])
+    assert not model.embedding._forward_hooks
