@@ -23,11 +23,11 @@ h = x * 2; h.register_hook(torch.sin); x.register_hook(torch.exp);
 h = x * 2; h.register_hook(torch.sin); torch.autograd.grad((h * y).sum(), x)
 h = x * 2; h.register_hook(torch.sin); (h * y).sum().backward(inputs=[h, x]); h.grad
 h = x * 2; row = h[1]; row.register_hook(torch.sin); h.register_hook(torch.exp); row * v, h
-h = x * 2; row = h[1]; h.mul_(y); row.register_hook(torch.sin); row, h
+h = x * 2; row = h[1]; h.mul_(y); z = row * v; row.register_hook(torch.sin); z, h
 a, b = (x * 2).chunk(2, 1); b.register_hook(torch.sin); a * b
 out, (h, c) = layer(nn.LSTM(4, 3))(cube); c.register_hook(torch.sin); out, c
 m = layer(nn.Embedding(4, 2)); m.weight.register_hook(lambda g: g * (g > 0)); m(ids)
-m = layer(nn.Linear(4, 4)); m.weight.register_hook(torch.sign); m(m(x))
+m = layer(nn.Linear(4, 4)); m.weight.register_hook(torch.tanh); m(m(x))
 s.register_hook(lambda g: g * s); h = s * s; h.register_hook(torch.neg); h
 x.register_hook(torch.sin); x.backward(y.detach()); x.backward(y.detach())
 x.register_hook(torch.sin); c = copy.deepcopy(x); c.sum().backward(); c.grad
