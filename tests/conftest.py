@@ -5,7 +5,6 @@
 
 import pytest
 from hypothesis import HealthCheck, settings
-
 from support.blocks import forced_blocks
 
 _common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}

@@ -86,7 +86,9 @@ def _rows_of(op: Operation, positions: list[int], arrays: Sequence[Any]) -> Rows
     ]
     if any(xs[i].shape[axis] != largest.shape[axis] for i in xs if axes[i]):
         return None  # they do not broadcast, which the rule will say
-    return Rows(axes, [axis + ndim] * 2, blocks)
+    if op.whole == 0:  # NumPy lays out a pointwise result by its axes that are longer than 1
+        blocks = min(blocks, largest.shape[axis] // 2)
+    return Rows(axes, [axis + ndim] * 2, blocks) if blocks > 1 else None
 
 
 def _cut(arrays: Sequence[Any], axes: Sequence[int | None], span: slice) -> list[Any]:
@@ -123,9 +125,7 @@ class _Joined:
                 self.terms.setdefault(i, {})[span.start] = piece
                 continue
             if i not in self.wholes:
-                shape = list(piece.shape)
-                shape[axis] = self.length
-                self.wholes.setdefault(i, np.empty_like(piece, shape=shape))
+                self.wholes.setdefault(i, _empty_whole(piece, axis, self.length))
             part(self.wholes[i], axis % piece.ndim - piece.ndim, span)[...] = piece
 
     def finished(self) -> tuple[Any, ...]:
@@ -134,3 +134,12 @@ class _Joined:
             self.wholes[i] = sum(others, first)
         wholes, self.wholes, self.terms = self.wholes, {}, {}
         return tuple(map(wholes.get, range(self.count)))
+
+
+def _empty_whole(piece: Array, axis: int, length: int) -> Array:
+    """Room for all the rows, laid out as the piece is. `empty_like` would take a piece of one row
+    for row-major, and whether `view` works on a result would then depend on the threads."""
+    shape = list(piece.shape)
+    order = sorted(range(piece.ndim), key=lambda i: (-abs(piece.strides[i]), shape[i] == 1))
+    shape[axis] = length
+    return np.empty([shape[i] for i in order], piece.dtype).transpose(np.argsort(order))

@@ -16,7 +16,7 @@ CALLS = {
     "cross_entropy": lambda x: F.cross_entropy(x[0], npseq.arange(6) % 4),
     "attention": lambda x: F.scaled_dot_product_attention(x, x, x),
     "product": lambda x: x[0] @ x[1].T,
-    "stack of products": lambda x: x @ x.mT,
+    "stack of products": lambda x: x @ x.transpose(1, 2),
     "scan": lambda x: nn.LSTM(4, 2)(x)[0],
 }
 
@@ -37,3 +37,23 @@ def test_a_small_step_and_its_clipping_are_split():
         assert most_parts(lambda: nn.utils.clip_grad_norm_(p, 1)) >= 3
         assert most_parts(optim.Adam([p]).step) >= 3
         assert most_parts(optim.SGD([p]).step) >= 3
+
+
+@pytest.mark.parametrize("rows", [2, 3, 7])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x.permute(2, 0, 1).tanh(),
+        lambda x: x[:, :1].permute(2, 0, 1) + 1,
+        lambda x: nn.GRU(4, 2, batch_first=True)(x)[0],
+        lambda x: F.attention(*[x.transpose(0, 1)] * 3)[0],
+    ],
+)
+def test_blocks_leave_the_layout_of_a_result_as_it_is(call, rows):
+    def layout():
+        y = call(npseq.ones(rows, 3, 4)).detach().numpy()
+        return [step for step, n in zip(y.strides, y.shape) if n > 1]
+
+    whole = layout()
+    with forced_blocks():
+        assert layout() == whole
