@@ -24,20 +24,24 @@ def _checked(kind: type[Cell]) -> type[Cell]:
 
     class Checked(kind):  # type: ignore[valid-type, misc]
         def __init__(self, *parameters: Array) -> None:
-            super().__init__(*parameters)
+            super().__init__(*map(read_only, parameters))
             self._parameters = parameters
 
         def step(self, z_x: Array, state: Arrays) -> Stepped:
             shape, shapes = z_x.shape, [s.shape for s in state]
-            new, rule = super().step(z_x, tuple(map(read_only, state)))
+            answer = super().step(z_x, tuple(map(read_only, state)))
+            if not (_is_pair(answer) and callable(answer[1])):
+                raise InputError(f"{name}: step must return ({', '.join(kind.states)},), backward")
+            new, rule = answer
 
             def backward(*dstate: Array) -> tuple[Arrays, Arrays]:
                 answer = rule(*[ds.copy() for ds in dstate])
-                if len(answer) != 2 or not isinstance(answer[1], tuple | list) or not answer[1]:
+                if not (_is_pair(answer) and isinstance(answer[1], tuple | list) and answer[1]):
                     raise InputError(f"{name}: backward must return ({', '.join(dstates)},), (dz,)")
                 dprevious, (dz, *terms) = answer
                 labels = ["dz", *[f"term {i}" for i in range(len(terms))]]
-                blocks = [shape, *[(len(term), *shape[1:]) for term in terms]]
+                counts = [len(term) if np.ndim(term) == len(shape) else 1 for term in terms]
+                blocks = [shape, *[(count, *shape[1:]) for count in counts]]
                 return (
                     _fitted(name, dstates, dprevious, shapes, z_x.dtype),
                     _fitted(name, labels, (dz, *terms), blocks, z_x.dtype),
@@ -48,7 +52,7 @@ def _checked(kind: type[Cell]) -> type[Cell]:
         def parameter_gradients(self, a_prev: Array, dz: Array, *terms: Array) -> Arrays:
             nonlocal unused
             W_hh, _, *extra = self._parameters
-            given = super().parameter_gradients(a_prev, dz, *terms)
+            given = super().parameter_gradients(*map(read_only, (a_prev, dz, *terms)))
             if isinstance(given, tuple | list):
                 given = [outer_sum(*g) if isinstance(g, Outer) else g for g in given]
             labels = [
@@ -62,8 +66,20 @@ def _checked(kind: type[Cell]) -> type[Cell]:
                 gradients[0].reshape(len(kind.gates), -1)[unused] = 0
             return gradients
 
+        def input_bias(self, b_ih: Array, b_hh: Array) -> Array:
+            b = super().input_bias(read_only(b_ih), read_only(b_hh))
+            return _fitted(name, ["input_bias"], [b], [b_ih.shape], b_ih.dtype)[0]
+
+        def hidden_bias_gradient(self, db: Array, *terms: Array) -> Array:
+            db_hh = super().hidden_bias_gradient(db.copy(), *terms)
+            return _fitted(name, ["the gradient of bias_hh"], [db_hh], [db.shape], db.dtype)[0]
+
     Checked.__name__ = name
     return Checked
+
+
+def _is_pair(answer: object) -> bool:
+    return isinstance(answer, tuple | list) and len(answer) == 2
 
 
 def _fitted(

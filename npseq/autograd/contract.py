@@ -62,22 +62,16 @@ def checked(
     ys = y if type(y) is tuple else (y,)
     if not shares:
         ys = tuple(np.array(part) for part in ys)
+    if any(np.asarray(part).dtype.kind not in "biuf" for part in ys):
+        raise TypeError(f"{op.name}: each result must be an array of real numbers")
     shapes = [x.shape if isinstance(x, np.ndarray) else () for x in arrays]
     outputs = [np.shape(part) for part in ys]
 
     def backward(*dys: Array | None) -> tuple[Gradient, ...]:
-        dxs = rule(*[None if dy is None else dy.copy() for dy in dys])
-        if not isinstance(dxs, tuple | list) or isinstance(dxs, Scatter | Outer):
-            dxs = (dxs,)
-        if any(wanted[len(dxs) :]) or len(dxs) > len(wanted):
-            lacking = any(wanted[len(dxs) :]) and gradient_name(op, wanted.index(True, len(dxs)))
-            raise InputError(
-                f"{f'{lacking} is missing' if lacking else op.name}: backward returned {len(dxs)} "
-                f"gradients for {len(wanted)} arguments. Return one for each, or None in its place"
-            )
+        dxs = _one_each(op, rule(*[None if dy is None else dy.copy() for dy in dys]), wanted)
         return tuple(
-            _checked_gradient(op, i, dx, shapes, outputs) if wanted[i] else None
-            for i, dx in enumerate(dxs)
+            _checked_gradient(op, i, dx, shapes, outputs) if is_wanted else None
+            for i, (dx, is_wanted) in enumerate(zip(dxs, wanted))
         )
 
     return ys if type(y) is tuple else ys[0], backward
@@ -91,34 +85,75 @@ def read_only(x: Array) -> Array:
     return view
 
 
+def _one_each(op: Operation, dxs: object, wanted: list[bool]) -> Sequence[object]:
+    """What backward returned, as a gradient for each argument up to the last that wants one."""
+    if not isinstance(dxs, tuple | list) or isinstance(dxs, Scatter | Outer):
+        dxs = () if dxs is None else (dxs,)  # a bare None is a forgotten `return`
+    count = max(len(wanted), len(op.arguments))  # some may be left at their defaults
+    advice = (
+        f"backward returned {len(dxs)} gradients for {count} arguments. "
+        "Return one for each, or None in its place"
+    )
+    if any(wanted[len(dxs) :]):
+        raise InputError(f"{gradient_name(op, wanted.index(True, len(dxs)))} is missing: {advice}")
+    if any(dx is not None for dx in dxs[count:]):
+        raise InputError(f"{op.name}: {advice}")
+    return dxs
+
+
 def _checked_gradient(
     op: Operation, place: int, dx: Any, shapes: list[Shape], outputs: list[Shape]
 ) -> Gradient:
+    """The gradient of argument `place`, in arrays of its own, if it fits the argument."""
     dx, shape = dx() if callable(dx) else dx, shapes[place]
     if dx is None:
         return None
     if isinstance(dx, Scatter):
-        where = dx.where if type(dx.where) is tuple else (dx.where,)
-        where = tuple(np.array(i) if isinstance(i, list | np.ndarray) else i for i in where)
-        values, room = _numbers(op, place, dx.values), np.broadcast_to(0, shape)[where].shape
-        if values.shape not in (room, ()):
-            raise _wrong_shape(op, place, values.shape, room)
-        return Scatter(where, np.broadcast_to(values, room))
-    dx = _numbers(op, place, dx.a.T @ dx.b if isinstance(dx, Outer) else dx)
-    # A sum over an axis is right only if the call broadcast the argument along it.
-    extra = dx.ndim - len(shape)
-    if not broadcasts(shape, dx.shape) or not all(
-        n == (1, *shape)[max(i - extra + 1, 0)]
-        or any(
-            other[i - dx.ndim :][:1] == (n,)
-            for other in shapes + outputs
-            if len(other) >= dx.ndim - i
-        )
-        or (i < extra and any(other[i : i + 1] == (n,) for other in outputs))
-        for i, n in enumerate(dx.shape)
-    ):
+        return _checked_scatter(op, place, dx, shape)
+    if isinstance(dx, Outer):
+        a, b = _numbers(op, place, dx.a), _numbers(op, place, dx.b)
+        if not (a.ndim == b.ndim == 2 and len(a) == len(b)):
+            raise InputError(
+                f"{gradient_name(op, place)} {shape} is an Outer of {a.shape} and {b.shape}, "
+                "but that takes two matrices with as many rows"
+            )
+        dx = a.T @ b
+    dx = _numbers(op, place, dx)
+    if not _was_broadcast(shape, dx.shape, shapes, outputs):
         raise _wrong_shape(op, place, dx.shape, shape)
     return dx
+
+
+def _was_broadcast(shape: Shape, to: Shape, shapes: list[Shape], outputs: list[Shape]) -> bool:
+    """Whether the call can have broadcast this argument to that shape. The engine sums over the
+    axes that grew, so each must have its length from an argument or a result."""
+    if not broadcasts(shape, to):
+        return False
+    new = len(to) - len(shape)
+    for axis, (before, n) in enumerate(zip((1,) * new + shape, to)):
+        from_end = len(to) - axis
+        lengths = {other[-from_end] for other in shapes + outputs if len(other) >= from_end}
+        if axis < new:  # it may also be a batch axis, which lines up at the front
+            lengths |= {other[axis] for other in outputs if axis < len(other)}
+        if n != before and n not in lengths:
+            return False
+    return True
+
+
+def _checked_scatter(op: Operation, place: int, dx: Scatter, shape: Shape) -> Scatter:
+    where = dx.where if type(dx.where) is tuple else (dx.where,)
+    where = tuple(np.array(i) if isinstance(i, Sequence | np.ndarray) else i for i in where)
+    try:
+        room = np.broadcast_to(0, shape)[where].shape
+    except IndexError as error:
+        raise InputError(f"{gradient_name(op, place)} lies outside {shape}: {error}") from None
+    values = _numbers(op, place, dx.values)
+    if values.shape not in (room, ()):
+        raise InputError(
+            f"{gradient_name(op, place)} has values of shape {values.shape}, "
+            f"but their place in the argument {shape} has {room}"
+        )
+    return Scatter(where, np.broadcast_to(values, room))
 
 
 def _numbers(op: Operation, place: int, dx: object) -> Array:

@@ -11,7 +11,7 @@ from npseq.autograd.contract import arrays_in
 from npseq.errors import InputError
 from npseq.nn.recurrent_base import Recurrent
 from npseq.ops.operation import Array
-from npseq.ops.recurrent.cell import Arrays, Cell, Step, StepBackward, Stepped
+from npseq.ops.recurrent.cell import Arrays, Cell, Step, Stepped
 from npseq.ops.recurrent.timeline import Timeline
 from npseq.study.notation import check_place, gates_of
 from npseq.study.part_traces import PartTrace, no_gradient
@@ -26,11 +26,23 @@ def _gate_names(cell: type[Cell]) -> dict[str, tuple[int, bool]]:
     }
 
 
-def _is_left_in(z: Array, block: int, z_x: Array, h: Array, rule: StepBackward) -> bool:
-    """Whether a step that worked in place has left this gate in z: its backward reads the block,
-    and that no longer holds what went into the gate."""
-    is_read = any(np.shares_memory(z[block], x) for x in arrays_in(rule, set()))
-    return is_read and not any(np.allclose(z[block], old[block], atol=0) for old in (z_x, z_x + h))
+@np.errstate(all="ignore")
+def _is_left_in_z(cell: Cell, block: int, like: Array) -> bool:
+    """Whether the cell's step works in place, and leaves this gate's value in z.
+
+    It is tried on huge z of both signs. A gate rises with its z, never falls below −1, and is kept
+    for backward. What goes into a gate has no such floor, and scratch work fails one of the rest.
+    """
+    state = tuple(np.zeros_like(like[0]) for _ in cell.states)
+    for signs in np.random.default_rng(0).choice([-1, 1], (8, *like.shape)).astype(like.dtype):
+        z, opposite = 1000 * signs, -1000 * signs
+        cell.step(opposite, state)
+        _, rule = cell.step(z, state)
+        rises = (z[block] >= opposite[block]) == (signs[block] > 0)
+        is_kept = any(np.isin(z[block], x).all() for x in arrays_in(rule, set()))
+        if not (is_kept and rises.all() and (z[block] >= -1).all()):
+            return False
+    return True
 
 
 class Recorder:
@@ -40,19 +52,21 @@ class Recorder:
         self.gates, self.states, self.timeline = _gate_names(cell), cell.states, timeline
         self.order = np.arange(timeline.sizes[0]) if order is None else order.numpy().copy()
         self.steps: defaultdict[str, dict[int, Array]] = defaultdict(dict)
-        self.shown: set[str] = set()  # the gates whose values the cell has given
+        self.guessed: tuple[Cell, Array] | None = None  # a cell that sets no `traced`, and a z
 
     def __call__(self, cell: Cell) -> Step:
         def step(z_x: Array, previous: Arrays) -> Stepped:
-            t, before = len(self.steps[self.states[0]]), z_x.copy()
+            t, cell.traced = len(self.steps[self.states[0]]), ()
             state, rule = cell.step(z_x, previous)
-            gates = cell.traced or z_x
-            if len(gates) != len(cell.gates):
-                raise InputError(f"trace: `traced` needs a value for each gate of {cell.gates}")
+            gates: Arrays | Array = cell.traced
+            if len(gates) == 0:
+                gates, self.guessed = z_x, (cell, z_x)
+            if [np.shape(gate) for gate in gates] != [z.shape for z in z_x]:
+                raise InputError(
+                    f"trace: `traced` needs an array {z_x[0].shape} for each gate of {cell.gates}"
+                )
             for name, (block, flipped) in self.gates.items():
                 self.steps[name][t] = 1 - gates[block] if flipped else gates[block].copy()
-                if cell.traced or _is_left_in(z_x, block, before, cell.W.times(previous[0]), rule):
-                    self.shown.add(name)
             for name, value in zip(self.states, state):
                 self.steps[name][t] = value.copy()
 
@@ -64,6 +78,13 @@ class Recorder:
             return state, backward
 
         return step
+
+    def shows(self, name: str) -> bool:
+        """Whether what was kept under this name is its value."""
+        if name not in self.gates or self.guessed is None:
+            return True
+        cell, z = self.guessed
+        return _is_left_in_z(cell, self.gates[name][0], z)
 
     def padded(self, name: str, direction: int) -> Array:
         """(time, batch, hidden), in the order of the input's steps and sequences."""
@@ -120,7 +141,7 @@ class RecurrentTrace(PartTrace[list[Recorder]]):
         direction = direction or 0
         check_place("trace", self._module, layer, direction)
         recorders = [call[layer] for call in self._calls]
-        if name in recorders[0].gates and not any(name in recorder.shown for recorder in recorders):
+        if not recorders[0].shows(name):
             raise InputError(
                 f"trace: {self._module.cell.__name__}.step does not give the value of {name}. "
                 "Set `self.traced` there to a tuple of the gates"
