@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from npseq.autograd.adapters import HALF
 from npseq.autograd.contract import check_shape
 from npseq.autograd.graph import Node, Target
 from npseq.autograd.hooks import run_hooks
 from npseq.autograd.results import Slot
 from npseq.ops.kernels import SMALL, add_at, sum_to
-from npseq.ops.operation import Array, Outer, Scatter
+from npseq.ops.operation import Array, Outer, Scatter, Shape
 from npseq.ops.products import outer_sum
 
+SINGLE = np.dtype(np.float32)
 GATHERED_ROWS = 1024  # of an `Outer`; this many make a product that runs at full speed
 
 
@@ -21,11 +23,13 @@ class Sums(dict[Target, Any]):
     """The gradient so far of each node and leaf.
 
     An array that a rule returned may be another input's gradient too, so it is never written to.
-    Only the sums that were made here, which are `owned`, are added into.
+    Only the sums that were made here, which are `owned`, are added into. The sum for a float16
+    value is kept in float32, and rounded once it is complete.
     """
 
     def __init__(self) -> None:
         self.owned: set[Target] = set()
+        self.halves: set[Target] = set()
         self.outers: dict[Target, tuple[list[Outer], int]] = {}  # not yet multiplied; their rows
 
     def add(self, target: Target, dx: Any, source: Node | None = None) -> None:
@@ -35,16 +39,19 @@ class Sums(dict[Target, Any]):
             self.setdefault(target, [None] * dx.of)[dx.place] = dx.dy
             return
         like = target if isinstance(target, Node) else target._array
+        if (dtype := like.dtype) is HALF:
+            dtype = SINGLE
+            self.halves.add(target)
         if kind is Scatter:
-            add_at(self._writable(target, like), *dx)
+            add_at(self._writable(target, like.shape, dtype), *dx)
         elif kind is Outer:
             self._gather(target, dx)
         else:
             if dx.shape != like.shape:
                 check_shape(source, target, dx.shape, like.shape)
-                dx = sum_to(dx, like.shape)
-            if dx.dtype is not like.dtype or kind is not np.ndarray:
-                dx = np.asarray(dx, like.dtype)
+                dx = sum_to(dx.astype(SINGLE) if dx.dtype is HALF else dx, like.shape)
+            if dx.dtype is not dtype or kind is not np.ndarray:
+                dx = np.asarray(dx, dtype)
             total = self.get(target)
             if total is None:
                 self[target] = dx
@@ -56,10 +63,10 @@ class Sums(dict[Target, Any]):
                 self[target] = np.asarray(total + dx)
                 self.owned.add(target)
 
-    def _writable(self, target: Target, like: Node | Array) -> Array:
+    def _writable(self, target: Target, shape: Shape, dtype: np.dtype) -> Array:
         if target not in self.owned:
             total = self.get(target)
-            self[target] = np.zeros(like.shape, like.dtype) if total is None else total.copy()
+            self[target] = np.zeros(shape, dtype) if total is None else total.copy()
             self.owned.add(target)
         return self[target]
 
@@ -80,14 +87,14 @@ class Sums(dict[Target, Any]):
             dx = outer_sum(*(outers[0] if len(outers) == 1 else map(np.concatenate, zip(*outers))))
             self.add(target, dx)
             self.owned.add(target)
-        return self[target]
+        return self[target].astype(HALF) if target in self.halves else self[target]
 
     def take(self, node: Node) -> Any:
         """A node's finished gradient."""
-        if node in self.outers:
-            self.total(node)
+        if node in self.outers or self.halves:
+            self[node] = self.total(node)
         if node.op.is_write:
-            self._writable(node, node)
+            self._writable(node, node.shape, node.dtype)
         dy = self.pop(node)
         return run_hooks(node._hooks, dy) if node._hooks else dy
 

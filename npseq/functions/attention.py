@@ -75,7 +75,8 @@ def attend(
             mask = wrap(np.where(m, dtype(0), dtype(-np.inf)))
     if dropout_p:
         kept = draw_mask(np.empty(scores, bool), float(dropout_p))
-        drop = kept * dtype(1 / (1 - dropout_p) if dropout_p < 1 else 0)
+        wide = np.promote_types(dtype, np.float32).type  # float16 would round the factor
+        drop = kept * wide(1 / (1 - dropout_p) if dropout_p < 1 else 0)
     if Q[:-2] != batch:
         q = q.expand(*batch, *Q[-2:])
     scale = 1 / math.sqrt(Q[-1] or 1) if scale is None else float(scale)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from npseq.autograd.adapters import HALF
 from npseq.autograd.graph import TensorBase
 from npseq.autograd.record import apply
 from npseq.autograd.writes import is_tracked
@@ -175,6 +176,12 @@ def mse_loss(
             f"{target._array.shape}, so one is repeated. If that is meant, use .expand_as()",
             stacklevel=2,
         )
+    if error._array.dtype is HALF:  # a square may be beyond its range, though the mean is not
+        return _mean_square(input.float() - target.float(), weight, reduction).type_as(error)
+    return _mean_square(error, weight, reduction)
+
+
+def _mean_square(error: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     if weight is not None and reduction == "mean":
         return _reduced(error * error, weight, "sum") / weight.type_as(error).expand_as(error).sum()
     return _reduced(error * error, weight, reduction)

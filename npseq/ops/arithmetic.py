@@ -186,7 +186,7 @@ def clamp(x: Array, low: Array, high: Array) -> tuple[Array, Backward]:
     return np.minimum(np.maximum(x, low), high), backward
 
 
-@operation(reads="mask", kind="pointwise", moves=True, rows="a b mask", cost=8)
+@operation(reads="mask", kind="pointwise", rows="a b mask", cost=8)
 def where(a: Array, b: Array, mask: Array) -> tuple[Array, Backward]:
     """y = a where the mask is true, else b. The one that was chosen gets dy."""
 

@@ -52,7 +52,7 @@ def convolution(x: Array, W: Array, b: Array | None, windows: Windows) -> tuple[
     return _channels_first(Y.reshape(*places, len(F))), backward
 
 
-@operation(moves=True, rows="x", whole=-1, cost=30)
+@operation(rows="x", whole=-1, cost=30)
 def max_pool(x: Array, windows: Windows) -> tuple[Array, Backward]:
     """y is the largest element of each window,  so that element gets dy, and the rest get 0."""
     shape, planes = x.shape, (len(x) * x.shape[1], *x.shape[2:], 1)  # each channel is pooled alone

@@ -25,6 +25,8 @@ def layer_norm(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, 
     """
     x_c = centred(x, (-1,))
     sigma = np.sqrt(mean(x_c**2) + eps)
+    if not eps or np.inf in sigma:  # the squares have left the dtype's range, or may have
+        sigma = np.hypot.reduce(x_c / x.shape[-1] ** 0.5, -1, keepdims=True, initial=eps**0.5)
     x_hat = x_c / sigma
     y = gamma * x_hat + beta
 

@@ -80,6 +80,8 @@ def max(x: Array, axes: Shape, keepdims: bool, largest: bool) -> tuple[Array, Ba
 def norm(x: Array, axes: Shape, keepdims: bool, p: float) -> tuple[Array, Backward]:
     """y = (Σ |x|ᵖ)^(1/p),  so  dx = dy · sign x · (|x| / y)ᵖ⁻¹,  taken as 0 where x is 0."""
     unit = magnitude(x, axes)  # x is counted in this, so that its powers stay in range
+    if p > 16:  # so high a power needs the largest |x| to count as exactly 1
+        unit = unit * np.abs(x / unit).max(axes, keepdims=True, initial=1).clip(1, 2)
     y = sum_over(np.abs(x / unit) ** p, axes) ** (1 / p) * unit
 
     def backward(dy: Array) -> Gradients:

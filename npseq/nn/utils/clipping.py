@@ -12,6 +12,7 @@ from npseq.autograd.blocks import BLOCK
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
 from npseq.ops import reductions
+from npseq.ops.kernels import ONE
 from npseq.ops.operation import Array
 from npseq.tensors import Tensor
 
@@ -73,7 +74,8 @@ def clip_grad_norm_(
         raise InputError(f"clip_grad_norm_: the norm of the gradients is {total}")
     scale = float(max_norm) / (total + 1e-6)
     if math.isfinite(total) and scale < 1:
-        _on_parts(lambda g: np.multiply(g, scale, g), gradients)
+        # In float16 the scale itself could round to 0.
+        _on_parts(lambda g: np.multiply(g, scale, g, dtype=np.result_type(g, ONE)), gradients)
         for g in gradients:
             g._writes[0] += 1
     return wrap(np.array(total, gradients[0]._array.dtype if gradients else np.float32))
