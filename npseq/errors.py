@@ -1,11 +1,22 @@
 """The error for bad input, and the checks that every layer of the package shares."""
 
+import sys
+import warnings
+
 
 class InputError(ValueError, RuntimeError):
     """A wrong shape, dtype or argument.
 
     PyTorch raises ValueError for some of these and RuntimeError for others; this is both.
     """
+
+
+def warn(slip: str) -> None:
+    """Warn at the user's line, however many of npseq's calls and NumPy's decorators lie between."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("npseq.", "numpy.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(slip, stacklevel=level)
 
 
 def refuse_unsupported(name: str, **changed: object) -> None:

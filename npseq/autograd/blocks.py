@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from npseq import cores
-from npseq.ops.kernels import part, sum_to
-from npseq.ops.operation import Array, Backward, Forward, Gradients, Operation, Outer, Rows
+from npseq.ops.kernels import add_at, part, sum_to
+from npseq.ops.operation import Array, Backward, Forward, Gradients, Operation, Outer, Rows, Scatter
 from npseq.ops.products import outer_sum
 
 LEAST_WORK = 10**6  # multiplications; a block of less does not pay for being handed out
@@ -104,6 +104,9 @@ def _dense(dx: Any, shape: tuple[int, ...] | None) -> Array | None:
         return None
     if type(dx) is Outer:
         return outer_sum(*dx)
+    if type(dx) is Scatter:
+        add_at(total := np.zeros(shape, dx.values.dtype), *dx)
+        return total
     return dx if dx.shape == shape else sum_to(dx, shape)
 
 

@@ -31,7 +31,7 @@ def check_shape(source: Node | None, target: Target, got: Shape, shape: Shape) -
     """A gradient has its argument's shape, or one that this broadcasts to."""
     if source is not None and not broadcasts(shape, got):
         place = [x is target for x in source.inputs].index(True)
-        raise _wrong_shape(source.op, place, got, shape)
+        raise wrong_shape(source.op, place, got, shape)
 
 
 def broadcasts(shape: Shape, to: Shape) -> bool:
@@ -43,7 +43,7 @@ def gradient_name(op: Operation, place: int) -> str:
     return f"{op.name}: the gradient of {name}"
 
 
-def _wrong_shape(op: Operation, place: int, got: Shape, shape: Shape) -> InputError:
+def wrong_shape(op: Operation, place: int, got: Shape, shape: Shape) -> InputError:
     hint = ". Is it transposed?" if got == shape[::-1] else ""
     return InputError(f"{gradient_name(op, place)} has shape {got}, but the argument {shape}{hint}")
 
@@ -120,7 +120,7 @@ def _checked_gradient(
         dx = a.T @ b
     dx = _numbers(op, place, dx)
     if not _was_broadcast(shape, dx.shape, shapes, outputs):
-        raise _wrong_shape(op, place, dx.shape, shape)
+        raise wrong_shape(op, place, dx.shape, shape)
     return dx
 
 

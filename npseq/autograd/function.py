@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from npseq.autograd import anomaly
-from npseq.autograd.contract import gradient_name
+from npseq.autograd.contract import broadcasts, gradient_name, wrong_shape
 from npseq.autograd.grad_mode import mode, no_grad
 from npseq.autograd.graph import Node, TensorBase, wrap
 from npseq.autograd.record import unwrap
@@ -80,7 +80,7 @@ class Function:
             t._writes[0] += 1  # the write may have been made in NumPy, unseen
         results = output if isinstance(output, tuple) else (output,)
         ys = tuple(y._array if isinstance(y, TensorBase) else None for y in results)
-        node = Node(op, _backward_rule(cls, op, ctx, ys), inputs, []) if inputs else None
+        node = Node(op, _backward_rule(cls, op, ctx, args, ys), inputs, []) if inputs else None
         if mode.checking:
             anomaly.notice(anomaly.Call(op, node, args, options, ys, cls))
         if node is None:
@@ -128,11 +128,18 @@ def _connect(node: Node | None, y: Tensor, ctx: Context, args: tuple[object, ...
 
 
 def _backward_rule(
-    function: type[Function], op: Operation, ctx: Context, ys: tuple[Array | None, ...]
+    function: type[Function],
+    op: Operation,
+    ctx: Context,
+    args: tuple[object, ...],
+    ys: tuple[Array | None, ...],
 ) -> Backward:
     """The user's `backward`, as a rule on arrays."""
     blanks = [None if y is None else (y.shape, y.dtype) for y in ys]
     wanted = ctx.needs_input_grad
+    shapes = {
+        i: x._array.shape for i, x in enumerate(args) if isinstance(x, TensorBase) and wanted[i]
+    }
 
     def backward(*dys: Array | None) -> Gradients:
         # Copies both ways, as the user's code may write into what it gets or keep what it gives.
@@ -148,11 +155,13 @@ def _backward_rule(
                 f"{op.name}.backward: returned {len(dxs)} gradients for {len(wanted)} arguments. "
                 "Return one for each argument of forward, None where there is none"
             )
-        for i, (dx, is_wanted) in enumerate(zip(dxs, wanted)):
-            if is_wanted and not isinstance(dx, TensorBase | None):
+        for i, shape in shapes.items():
+            if not isinstance(dx := dxs[i], TensorBase | None):
                 raise InputError(
                     f"{gradient_name(op, i)} is a {type(dx).__name__}; return a Tensor or None"
                 )
+            if dx is not None and not broadcasts(shape, dx._array.shape):
+                raise wrong_shape(op, i, dx._array.shape, shape)
         return tuple(dx._array.copy() if isinstance(dx, TensorBase) else None for dx in dxs)
 
     return backward

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,7 @@ from npseq.autograd.adapters import HALF
 from npseq.autograd.graph import TensorBase
 from npseq.autograd.record import apply
 from npseq.autograd.writes import is_tracked
-from npseq.errors import InputError
+from npseq.errors import InputError, warn
 from npseq.functions.arguments import array_of, check_ids, float_array_of, ids_in_range, promoted
 from npseq.ops import losses
 from npseq.ops.operation import Operation
@@ -171,10 +170,9 @@ def mse_loss(
     if error.numel() not in counts:
         _paired("mse_loss", input, target)
     if counts[0] != counts[1]:
-        warnings.warn(
+        warn(
             f"mse_loss: the input has shape {input._array.shape} but the target "
-            f"{target._array.shape}, so one is repeated. If that is meant, use .expand_as()",
-            stacklevel=2,
+            f"{target._array.shape}, so one is repeated. If that is meant, use .expand_as()"
         )
     if error._array.dtype is HALF:  # a square may be beyond its range, though the mean is not
         return _mean_square(input.float() - target.float(), weight, reduction).type_as(error)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -12,7 +11,7 @@ from npseq.autograd.grad_mode import mode
 from npseq.autograd.record import apply
 from npseq.devices import Device
 from npseq.dtypes import DType
-from npseq.errors import InputError, check_probability
+from npseq.errors import InputError, check_probability, warn
 from npseq.functions.arguments import same_dtype
 from npseq.functions.dropout import dropout
 from npseq.functions.shapes import cat
@@ -60,7 +59,7 @@ class RNNBase(Recurrent[State]):
         if num_layers < 1:
             raise InputError(f"{name}: num_layers must be at least 1, got {num_layers}")
         if dropout and num_layers == 1:
-            warnings.warn(f"{name}: dropout acts between layers, and there is one", stacklevel=2)
+            warn(f"{name}: dropout acts between layers, and there is one")
         self.num_layers, self.batch_first = num_layers, batch_first
         self.dropout, self.bidirectional = float(dropout), bool(bidirectional)
         self._names: list[list[str]] = []  # for each layer

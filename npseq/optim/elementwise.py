@@ -43,7 +43,8 @@ def update(
     """
     small: defaultdict[np.dtype, list[Sequence[Array]]] = defaultdict(list)
     jobs: list[Sequence[Array]] = []
-    may_overlap, size = len({id(p._writes) for p in params}) < len(params), 0
+    owners = {id(p._array if p._array.base is None else p._array.base) for p in params}
+    may_overlap, size = len(owners) < len(params), 0
     for p, state in zip(params, states):
         arrays = theta, *_ = p._array, p._grad._array, *state  # type: ignore[union-attr]
         if may_overlap:

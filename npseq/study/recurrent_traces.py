@@ -35,10 +35,11 @@ def _is_left_in_z(cell: Cell, block: int, like: Array) -> bool:
     """
     state = tuple(np.zeros_like(like[0]) for _ in cell.states)
     for signs in np.random.default_rng(0).choice([-1, 1], (8, *like.shape)).astype(like.dtype):
-        z, opposite = 1000 * signs, -1000 * signs
+        z, opposite = 1000 * signs, 1000 * signs
+        opposite[block] *= -1
         cell.step(opposite, state)
         _, rule = cell.step(z, state)
-        rises = (z[block] >= opposite[block]) == (signs[block] > 0)
+        rises = (z[block] - opposite[block]) * signs[block] > 0
         is_kept = any(np.isin(z[block], x).all() for x in arrays_in(rule, set()))
         if not (is_kept and rises.all() and (z[block] >= -1).all()):
             return False

@@ -1,7 +1,6 @@
 """Clipping, the cure for exploding gradients."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 from npseq import cores
 from npseq.autograd.blocks import BLOCK
 from npseq.autograd.graph import wrap
-from npseq.errors import InputError
+from npseq.errors import InputError, warn
 from npseq.ops import reductions
 from npseq.ops.kernels import ONE
 from npseq.ops.operation import Array
@@ -23,7 +22,7 @@ def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     is_many = isinstance(parameters, Iterable) and not isinstance(parameters, Tensor)
     tensors = list(parameters) if is_many else [parameters]
     if not tensors and isinstance(parameters, Iterator):
-        warnings.warn("clipping: got no parameters. Was the iterator used up?", stacklevel=3)
+        warn("clipping: got no parameters. Was the iterator used up?")
     known = [p for p in tensors if isinstance(p, Tensor)]
     if len(known) < len(tensors):
         raise TypeError("clipping: expected tensors, such as model.parameters()")
@@ -78,7 +77,7 @@ def clip_grad_norm_(
         _on_parts(lambda g: np.multiply(g, scale, g, dtype=np.result_type(g, ONE)), gradients)
         for g in gradients:
             g._writes[0] += 1
-    return wrap(np.array(total, gradients[0]._array.dtype if gradients else np.float32))
+    return wrap(np.array(total, max([g._array.dtype for g in gradients], default=np.float32)))
 
 
 def clip_grad_value_(
