@@ -7,6 +7,8 @@ import pytest
 from support.parity import assert_parity, assert_refused, cases
 
 import npseq
+from npseq import nn
+from npseq.nn import functional as F
 
 
 @cases("""
@@ -97,6 +99,14 @@ def test_limits_are_python_numbers():
         (npseq.tensor, "cuts off the gradient"),
         (lambda x: x[:1].std(0), "no degree of freedom"),
         (lambda x: x.var(1, correction=3), "no degree of freedom"),
+        (lambda x: F.mse_loss(x, x[0]), "one is repeated"),
+        (lambda x: nn.MSELoss()(x, x[0]), "one is repeated"),
+        (lambda x: nn.utils.clip_grad_norm_(iter([]), 1), "used up"),
+        (lambda x: nn.utils.clip_grad_value_(iter([]), 1), "used up"),
+        (lambda x: nn.GRU(2, 2, dropout=0.5), "between layers"),
+        (lambda x: nn.LSTM(2, 2, dropout=0.5), "between layers"),
+        (lambda x: nn.RNN(2, 2, dropout=0.5), "between layers"),
+        (lambda x: npseq.autograd.Function(), "on the class itself"),
     ],
 )
 def test_a_slip_draws_a_warning_at_the_users_line(slip, message):
@@ -108,6 +118,7 @@ def test_a_slip_draws_a_warning_at_the_users_line(slip, message):
 def test_the_right_forms_draw_none():
     x = npseq.ones(2, 3, requires_grad=True)
     with warnings.catch_warnings(action="error"):
+        F.mse_loss(x, x), nn.GRU(2, 2, 2, dropout=0.5), nn.utils.clip_grad_norm_(iter([x]), 1)
         (kept := 2 * x).retain_grad()
         assert kept.grad is None and x.grad is None and x.T.shape == (3, 2)
         assert npseq.tensor(x.detach())[:1].std(0, correction=0).tolist() == [0, 0, 0]
