@@ -4,7 +4,9 @@ import argparse
 import io
 import json
 import os
+import shlex
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,12 +28,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = vars(parser.parse_args(args))
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # whatever the locale
+    from npseq.text import DataWarning
+
     try:
-        status = options.pop("command")(**options) or 0
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", DataWarning)
+            warnings.showwarning = lambda message, *_, **__: _complain(str(message))
+            status = options.pop("command")(**options) or 0
         sys.stdout.flush()
         return status
     except KeyboardInterrupt as stop:
-        print(f"npseq: {str(stop) or 'interrupted'}", file=sys.stderr)
+        _complain(str(stop) or "interrupted")
         return 130
     except BrokenPipeError:  # the reader has left, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -40,8 +47,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error) or type(error).__name__
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
-        print("npseq:", *message.splitlines(), file=sys.stderr)
+        if numbers := getattr(error, "options", None):  # of the columns of a table with no header
+            message = message.removesuffix(shlex.join(numbers)) + shlex.join(
+                ["npseq", *args, *numbers]
+            )
+            message += ". For plain text, add --lines" * (args[0] == "predict")
+        _complain(message)
         return 1
+
+
+def _complain(message: str) -> None:
+    from npseq.tasks.progress import say
+
+    say(" ".join(["npseq:", *message.splitlines()]))
 
 
 def _train(**options: Any) -> None:
@@ -53,16 +71,19 @@ def _train(**options: Any) -> None:
 def _evaluate(model: str, as_json: bool = False, **options: Any) -> None:
     from npseq.tasks import load
 
-    scores = load(model).evaluate(**options)
-    lines = (f"{name} {value:.4f}" for name, value in scores.items())
-    print(json.dumps(scores) if as_json else "\n".join(lines))
+    report = load(model).report(**options)
+    print(json.dumps(report.as_json()) if as_json else report)
 
 
 def _predict(model: str, **options: Any) -> None:
     from npseq.tasks import load
 
     for answers in load(model).predict_file(**options):
-        print(*answers, sep="\n", flush=True)
+        for answer in answers:
+            if isinstance(answer, list):
+                answer = "\t".join(f"{choice}\t{score:.4f}" for choice, score in answer)
+            print(answer)
+        sys.stdout.flush()
 
 
 def _sample(model: str, **options: Any) -> None:
@@ -71,7 +92,7 @@ def _sample(model: str, **options: Any) -> None:
     print(*load(model).sample(**options), sep="\n")
 
 
-def _data(name: str, **options: Any) -> None:
+def _data(name: str, **options: str) -> None:
     from npseq.text.datasets import credit, fetch
 
     print(*fetch(name, **options), credit(name), sep="\n")
@@ -95,7 +116,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     parser.add_argument("--version", action="version", version=f"npseq {npseq.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(name: str, function: Callable | None, about: str) -> argparse.ArgumentParser:
+    def command(
+        name: str, function: Callable[..., int | None] | None, about: str
+    ) -> argparse.ArgumentParser:
         # An option that is not given is left out, so that the library's default is the only one.
         sub = commands.add_parser(
             name, help=about, description=about, argument_default=argparse.SUPPRESS
@@ -119,13 +142,14 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     add("file", metavar="FILE", help="a table (classify, translate), CoNLL (tag) or text (lm)")
     add("--out", metavar="MODEL", required=True, help="the model file to write")
     add("--valid", metavar="FILE", help="validation data (default: a part of FILE)")
+    add("--valid-target", metavar="FILE", help="translate: the translations of --valid's lines")
     add("--minutes", type=float, help="train for at most this long")
     add("--epochs", type=int, help="train for this many passes, repeatably")
     add("--seed", type=int)
-    add("--resume", action="store_true", help="go on from the checkpoint in MODEL")
+    add("--resume", action="store_true", help="go on from MODEL.checkpoint, or from MODEL")
     add("--plot", metavar="FILE", help="draw the learning curves (.png, .svg or .pdf)")
     add("--quiet", action="store_true", help="print no progress")
-    _add_file_options(sub)
+    _add_example_options(sub)
     _add_settings(sub)
 
     sub = command("evaluate", _evaluate, "score a model on a file like its training file")
@@ -133,13 +157,24 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     sub.add_argument("file", metavar="FILE")
     sub.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
     sub.add_argument("--beam", type=int, help="beam width for translation (default: 5)")
-    _add_file_options(sub)
+    _add_example_options(sub)
 
-    add = command("predict", _predict, "answer each line of text with one line").add_argument
+    sub = command(
+        "predict", _predict, "answer each line of text, or record of a table, with a line"
+    )
+    add = sub.add_argument
     add("model", metavar="MODEL")
     add("file", metavar="FILE", nargs="?", default="-", help="default: standard input")
+    add("--top", type=int, metavar="K", help="the K best labels or translations, with their scores")
     add("--beam", type=int, help="beam width for translation (default: 5)")
-    add("--encoding", help="default: utf-8")
+    add = _add_file_options(sub)
+    add(
+        "--text-column",
+        "--source-column",
+        metavar="NAME",
+        help="or its number (default: the model's)",
+    )
+    add("--lines", action="store_true", help="FILE is plain text, even if it looks like a table")
 
     add = command("sample", _sample, "draw text from a language model").add_argument
     add("model", metavar="MODEL")
@@ -158,7 +193,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     return parser, commands.choices
 
 
-def _add_file_options(parser: argparse.ArgumentParser) -> None:
+def _add_file_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
     add = parser.add_argument_group("reading files").add_argument
     add("--encoding", help="such as gbk or cp1252 (default: utf-8)")
     add(
@@ -166,14 +201,26 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether quotation marks enclose a table's cells (default: decided from the file)",
     )
+    add("--skip-bad-rows", action="store_true", help="list them and go on, instead of stopping")
+    return add
+
+
+def _add_example_options(parser: argparse.ArgumentParser) -> None:
+    add = _add_file_options(parser)
+    add("--target", metavar="FILE", help="translate: the translations of FILE's lines")
     for column in ("label", "text", "source", "target"):
-        add(f"--{column}-column", metavar="NAME", help=f"default: {column}")
+        add(f"--{column}-column", metavar="NAME", help=f"or its number from 1 (default: {column})")
+    add("--word-column", type=int, metavar="N", help="tag: default: the first, or CoNLL-U's FORM")
+    add("--tag-column", type=int, metavar="N", help="tag: default: the last, or CoNLL-U's UPOS")
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tokens").add_argument
     add("--lines", action="store_true", help="lm: each line is an item, not part of a running text")
-    add("--tokens", help="chinese (words, and single Chinese characters), words or characters")
+    add(
+        "--tokens",
+        help="chinese (words, and single Chinese characters), words, subwords or characters",
+    )
     add("--lower", action=argparse.BooleanOptionalAction, help="lower the letter case")
     add("--min-count", type=int, metavar="N", help="rarer tokens become <unk>")
     add("--vocabulary-size", type=int, metavar="N", help="keep this many tokens at most")

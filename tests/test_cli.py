@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -46,21 +47,24 @@ def test_training_reports_on_standard_error_and_plots(npseq, folder):
     status, out, err = npseq(f"train tag names.conll --out new --plot curves.svg {SMALL}")
     assert (status, out) == (0, "")
     assert all(word in err for word in ("100%", "loss", "steps/s", "left", "f1"))
+    assert "'saw', " in err and "'B-PER' 40" in err
     assert "validation" in (folder / "curves.svg").read_text()
 
 
 @pytest.mark.parametrize(
     ("task", "scores"),
     [
-        ("classify", "loss accuracy"),
-        ("tag", "loss accuracy f1"),
-        ("lm", "loss perplexity"),
+        ("classify", "loss accuracy classes confusions"),
+        ("tag", "loss accuracy f1 classes confusions"),
+        ("lm", "loss perplexity unknown"),
         ("translate", "loss perplexity bleu"),
     ],
 )
 def test_evaluate_and_predict(npseq, task, scores):
     assert list(json.loads(npseq(f"evaluate {task} {NAMES[task]} --json")[1])) == scores.split()
-    assert npseq(f"evaluate {task} {NAMES[task]}")[1].split()[::2] == scores.split()
+    first, _, details = npseq(f"evaluate {task} {NAMES[task]}")[1].partition("\n\n")
+    assert first.split()[::2] == scores.removesuffix(" classes confusions").split()
+    assert ("recall" in details) == ("classes" in scores)
     lines = ["one cat", "", "三\x0c two", " ", "good"]
     status, out, _ = npseq(f"predict {task} --encoding gbk", "\r\n".join(lines).encode("gbk"))
     assert status == 0 and out.split("\n")[:-1] == list(map(str, tasks.load(task).predict(lines)))
@@ -73,6 +77,61 @@ def test_other_columns_and_encodings(npseq, folder):
     same = npseq("evaluate zh gbk.csv --encoding gbk")
     (folder / "utf8.csv").write_text("类别,text\n正,好电影\n负,坏电影\n", "utf-8")
     assert same[0] == 0 and npseq("evaluate zh utf8.csv --text-column text") == same
+
+
+def test_the_command_that_an_error_shows_reads_a_table_with_no_header(npseq, folder):
+    (folder / "bare").write_text("1\ta good film\tpos\n2\ta bad film\tneg\n3\tso good\tpos\n")
+    status, _, err = npseq(f"train classify bare --out bare.model {SMALL}")
+    assert status == 1 and err.endswith("--label-column 3 --text-column 2\n")
+    assert "'pos' 2, 'neg' 1" in npseq(err.rpartition(" npseq ")[2])[2]
+    assert (
+        npseq("predict bare.model bare")[1]
+        == npseq("predict bare.model", b"a good film\na bad film\nso good")[1]
+    )
+    assert npseq("evaluate bare.model reviews.csv")[::2] == (0, "")  # by the usual header
+
+
+def test_bad_rows_are_listed_and_rows_with_no_text_counted(npseq, folder):
+    rows = ["a,one", "b,", "b,two, three", ",four", 'a,"five" six', "b,seven", "a," + "x " * 20_001]
+    (folder / "rough").write_text("label,text\n" + "\n".join([*rows, *['b,"c, d"'] * 2]))
+    command = f"train classify rough --out rough.model {SMALL}"
+    assert "line 4: " in npseq(command)[2]
+    status, _, err = npseq(command + " --skip-bad-rows")
+    assert status == 0 and re.findall(r"line (\d): passed over", err) == list("4568")
+    assert "1 row with no text: line 3" in err and "'b' 3, 'a' 1" in err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,Text\n1,"good\nfilm"\n\n2,\n3,"bad, very"\n',
+        "Reviews\ntext;id\ngood film;1\n;\nbad, very;3\n",
+        "text\ngood film\n\nbad, very\n",
+        '{"text": "good film"}\n{"text": null}\n{"text": "bad, very"}',
+        '[\n {\n  "text": "good film"}, {"id": 2},\n {"text": "bad, very"}\n]',
+        "__label__a good film\n__label__b\nbad, very",
+    ],
+)
+def test_predict_gives_one_answer_for_each_record(npseq, folder, content):
+    expected = npseq("predict classify --top 2", b"good film\n\nbad, very")[1]
+    assert re.fullmatch(r"((\w+\t0\.\d{4}\s){2}\n?){2}", expected)
+    (folder / "new.csv").write_text(content)
+    assert npseq("predict classify new.csv --top 2")[1] == expected
+    if content[0] != "R":  # its first line shows that it is a table
+        assert npseq("predict classify --top 2", content.encode())[1] == expected
+    assert npseq("predict classify new.csv --lines")[1].count("\n") == len(content.splitlines())
+
+
+def test_the_tagger_answers_each_sentence_of_a_conll_file(npseq):
+    answers = npseq("predict tag names.conll")[1].splitlines()
+    assert len(answers) == 40 and all(" saw/" in answer for answer in answers)
+
+
+def test_a_closed_standard_error_does_not_end_a_run(folder):
+    arguments = f"-m npseq train lm verse.txt --out unheard {SMALL}".split()
+    with subprocess.Popen([sys.executable, *arguments], cwd=folder, stderr=subprocess.PIPE) as p:
+        p.stderr.close()
+    assert p.returncode == 0 and tasks.load(folder / "unheard").finished
 
 
 def test_sample(npseq):
@@ -90,9 +149,23 @@ def test_sample(npseq):
         ("train tag bad --out x", "a O\nb O", "bad, line 1: every label"),
         ("train translate bad --out x", "source,target\na,b\nc," + "d " * 501, "line 3: 501"),
         ("train lm bad --lines --out x", "a\n" + "b" * 2049, "line 2: 2,049 tokens"),
-        ("evaluate classify bad", "label,text\npos,a\nPos,b", "line 3: the model has no label"),
-        ("evaluate tag bad", "a O\nb B-ORG", "line 2: the model has no label 'B-ORG'"),
-        ("predict translate bad", "a\n" + "b " * 501, "line 2: 501 tokens"),
+        ("train classify bad --out x", "label,text\nPos,a\npos,b\nneg,c", "'pos' looks like 'Pos'"),
+        ("train classify bad --out x", "label,text\na,b\n#N/A,c\nb,d", "line 3: expected a label"),
+        ("train classify bad --out x", "label,text\n1,b\nNaN,c\n0,d", "line 3: expected a label"),
+        (
+            "train classify bad --out x",
+            "label,text\n1,b\n0,c\nTotal,2",
+            "line 4: the label 'Total'",
+        ),
+        ("train classify bad --out x", "PK\3\4", "Excel workbook"),
+        ("train classify bad --out x --target bad", "a", "--target does not apply"),
+        ("train translate bad --out x --target verse.txt", "a", "has 1 line and verse.txt has 40"),
+        ("predict translate bad", "one\n" + "one " * 501, "line 2: 501 tokens"),
+        ("predict classify bad --text-column x", "a,b\nc,d", "expected a header with 'x'"),
+        ("predict classify bad --top 0", "a", "--top must be"),
+        ("predict tag bad --top 2", "a", "--top does not apply"),
+        ("train lm missing --out nowhere/", "", "not a file"),
+        (f"train lm missing --out {'x' * 250}", "", "too long"),
         ("predict bad", "hello", "bad is not a model"),
         ("predict nowhere", "", "nowhere: No such file"),
         ("predict classify --beam 2 bad", "a", "--beam does not apply"),
@@ -130,8 +203,8 @@ def test_a_damaged_data_file_never_ends_in_a_traceback(npseq, folder, task, data
     (folder / "bad").write_bytes(data.draw(damaged((folder / NAMES[task]).read_bytes()[:80])))
     for command in (f"train {task} bad --out y --quiet {SMALL}", f"evaluate {task} bad"):
         status, _, err = npseq(command)
-        assert (status, err) == (0, "") or (err.startswith("npseq: bad, line ") and status == 1)
-        assert err.count("\n") == status
+        assert all(line.startswith("npseq: bad") for line in err.splitlines())
+        assert status == 0 or err.splitlines()[-1].startswith("npseq: bad, line ")
 
 
 @drawn

@@ -1,45 +1,36 @@
 """What the four tasks share: the way from a file to batches, and from text to answers."""
 
-import sys
-import unicodedata
+import math
+import time
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from copy import copy
-from dataclasses import replace
-from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from itertools import islice
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 import npseq
-from npseq import Tensor, models, text
+from npseq import Tensor, models, nn
 from npseq.tasks.batching import bucket
-from npseq.tasks.settings import Settings, check_choice, option
+from npseq.tasks.examples import Batch, Examples, held_out
+from npseq.tasks.reading import DataFile, read_pairs, records_to_answer
+from npseq.tasks.reports import Report
+from npseq.tasks.settings import Settings, Value, check_choice, option
+from npseq.tasks.tokenizer import KINDS, Tokenizer
+from npseq.tasks.trainer import OutOfTime
 from npseq.text import EOS, UNK, Vocabulary
-from npseq.text.files import FilePath, error_at, stream_lines
+from npseq.text.corpus import Corpus
+from npseq.text.files import FilePath, error_at
 
 CELLS = tuple(models.CELLS)
-TOKENIZERS = ("chinese", "words", "characters")
-FEWEST_TO_SPLIT = 20  # examples
-MOST_HELD_OUT = 2000
-SMALL_FILE = 10_000  # tokens
+MOST_LOGITS = 42_000_000  # to a batch. A step holds a few arrays of this size, 168 MB each
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
-
-class Example(NamedTuple):
-    line: int
-    x: list[str]  # the tokens that go in
-    y: list[str]  # the label, the tags or the tokens that should come out
-    group: int  # examples of one group are held out together
-
-
-class Item(NamedTuple):
-    """An example as ids."""
-
-    x: Any
-    y: Any
-    extra: Any = None
+# A label, tagged words or a translation; a log-probability; the best few with their scores
+Answer = str | float | list[tuple[str, float]]
+Vocabularies = dict[str, list[str]]
+T = TypeVar("T")
 
 
 class Task(ABC):
@@ -50,195 +41,282 @@ class Task(ABC):
     max_length: ClassVar[int]  # tokens in an example
     epochs: ClassVar[int]  # more than these seldom help
     minutes: ClassVar[float]
+    tokens: ClassVar[str] = "characters"
     best_by: ClassVar[str] = "loss"
     held_out: ClassVar[float] = 0.05
-    writes_text: ClassVar[bool] = False  # so its tokens must remember their spacing
+    writes_text: ClassVar[bool] = False
+    reads: ClassVar[str] = "text"  # the column that `predict` answers
     answer_options: ClassVar[tuple[str, ...]] = ()
 
-    model: Any
+    model: nn.Module
     vocabulary: Vocabulary  # of the tokens that go in
     history: list[dict[str, float]]
+    finished = True  # False for a checkpoint
+    deadline = math.inf  # for reading, by time.monotonic
+    _remembers_columns = False
 
     def __init__(self, settings: Settings) -> None:
         check_choice("--model", settings.model, self.choices)
-        check_choice("--tokens", settings.tokens, TOKENIZERS)
+        check_choice("--tokens", settings.tokens, KINDS)
         self.settings = settings
+        self.tokenizer = Tokenizer(settings, self.writes_text)
+        self.tokenizers = {"input": self.tokenizer}  # all that a model file must keep
 
     # What each task says for itself
 
     @classmethod
     @abstractmethod
-    def defaults(cls, chosen: Settings) -> dict[str, Any]:
+    def defaults(cls, chosen: Settings) -> dict[str, Value]:
         """The settings that apply to the chosen model and tokens, with their usual values."""
 
     @abstractmethod
-    def parse(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
+    def parse(self, file: DataFile) -> Examples:
         """The examples in a file."""
 
     @abstractmethod
-    def collect(
-        self, train: list[Example], everything: list[Example], file: FilePath
-    ) -> dict[str, list[str]]:
-        """The vocabularies: tokens from the training part of the file, labels from all of it."""
+    def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
+        """Tokens from the training part of the file, and labels from all of it."""
 
     @abstractmethod
-    def build(self, vocabularies: dict[str, list[str]]) -> None:
+    def build(self, vocabularies: Vocabularies) -> None:
         """Set `vocabulary`, any others, and an untrained `model`."""
 
     @abstractmethod
-    def encode(self, examples: list[Example], file: FilePath) -> list[Item]:
-        """The examples as ids."""
-
-    @abstractmethod
-    def loss(self, batch: list[Item]) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor:
         """The mean loss to train on."""
 
     @abstractmethod
-    def validate(self, items: list[Item]) -> dict[str, float]:
-        """The loss and the scores that are quick enough to take after each epoch."""
+    def test(self, examples: Examples, **options: int) -> Report:
+        """All the scores."""
 
     @abstractmethod
-    def answer(self, batch: list[list[str]], **options: Any) -> Sequence[Any]:
-        """One answer for each list of tokens."""
+    def answer(self, x: Corpus, **options: int) -> Sequence[Answer]:
+        """One answer for each sequence."""
+
+    def validate(self, examples: Examples) -> dict[str, float]:
+        """The loss and the scores that are quick enough to take after each epoch."""
+        return self.test(examples).scores
+
+    def show(self, examples: Examples) -> list[str]:
+        """Lines that let a user see whether the file was read as they meant."""
+        x, y = (next(corpus.tokens()) for corpus in examples.batch([0]))
+        return [f"Line {examples.lines[0]} reads as {excerpt(x)} -> {excerpt(y)}"]
+
+    def check(self, examples: Examples, file: FilePath) -> None:  # noqa: B027
+        """Warn of anything in a validation or test file that the model cannot get right."""
+
+    def remark(self) -> str | None:
+        """Something to show at each validation."""
+        return None
 
     # From a file to batches
 
     def tokenize(self, line: str) -> list[str]:
-        line = unicodedata.normalize("NFC", line.lower() if self.settings.lower else line)
-        if self.settings.tokens == "characters":
-            return text.split_characters(line)
-        split = text.split_chinese if self.settings.tokens == "chinese" else text.split_words
-        return split(line, glue=self.writes_text)
+        return next(self.cut([line]).tokens())
 
-    def join(self, tokens: Iterable[str]) -> str:
-        return "".join(tokens) if self.settings.tokens == "characters" else text.join_words(tokens)
+    def cut(self, texts: Iterable[str]) -> Corpus:
+        return self.tokenizer.corpus(self.in_time(texts))
 
-    def read(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
-        examples = self.parse(file, encoding, quoted)
-        for example in examples:
-            self.check_length(max(len(example.x), len(example.y)), file, example.line)
-        return examples
+    def in_time(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if time.monotonic() > self.deadline:
+                raise OutOfTime("the time ran out while the file was being read")
+            yield item
 
-    def check_length(self, length: int, file: FilePath, line: int) -> None:
-        if length > self.max_length:
-            problem = f"{length:,} tokens are past the limit of {self.max_length:,} to an example"
-            raise error_at(file, line, f"{problem}; split it or remove it")
+    def read_pairs(self, file: DataFile, *roles: str) -> tuple[np.ndarray, list[str], list[str]]:
+        """The lines, and the cells of the two columns."""
+        columns = {role: str(getattr(self.settings, f"{role}_column")) for role in roles}
+        table = read_pairs(file, columns, self._remembers_columns)
+        titles = {f"{role}_column": title for role, title in zip(roles, table.titles)}
+        self.settings = self.settings.changed(titles)  # a name holds for other files too
+        left, right = ([row.cells[i] for row in table.rows] for i in (0, 1))
+        return np.array([row.line for row in table.rows]), left, right
 
-    def hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
-        """(training, validation) examples. Too few to split serve as both."""
-        groups = defaultdict(list)
-        for example in examples:
-            groups[example.group].append(example)
-        n = len(examples)
-        wanted = min(max(self.held_out * n, min(0.1 * n, 200)), MOST_HELD_OUT)
-        chosen, count = set(), 0
-        for group in np.random.default_rng(self.settings.seed).permutation(list(groups)).tolist():
-            if count < wanted and len(groups[group]) <= 2 * wanted:
-                chosen.add(group)
-                count += len(groups[group])
-        if n < FEWEST_TO_SPLIT or not chosen:
+    def read(self, file: DataFile) -> Examples:
+        if file.target is not None and self.reads != "source":
+            self.refuse_unused(["target"], [])
+        examples = self.parse(file)
+        lengths = np.maximum(examples.x.lengths, examples.y.lengths)
+        file.refuse_or_list(self._too_long(examples.lines, lengths))
+        if not len(kept := np.flatnonzero(lengths <= self.max_length)):
+            raise error_at(file.path, 1, "no example is left")
+        return examples.take(kept)
+
+    def _too_long(
+        self, lines: Sequence[int] | np.ndarray, lengths: np.ndarray
+    ) -> list[tuple[int, str]]:
+        problem = f"tokens are past the limit of {self.max_length:,} to an example; split it"
+        return [
+            (int(lines[i]), f"{lengths[i]:,} {problem}")
+            for i in np.flatnonzero(lengths > self.max_length).tolist()
+        ]
+
+    def hold_out(self, examples: Examples, by_text: bool = True) -> tuple[Examples, Examples]:
+        """(training, validation) examples. Too few to split serve as both.
+
+        The copies of a text stay on one side, or remembering it would pass for learning. A text
+        that is far more frequent than the others is always trained on.
+        """
+        groups, largest = examples.groups, np.inf
+        if by_text:
+            groups = groups[examples.x.first_copies()]
+            largest = max(10, 5 * np.median(np.unique(groups, return_counts=True)[1]))
+        chosen = held_out(groups, self.held_out, self.settings.seed, largest)
+        returned = np.isin(groups, groups[self.untaught(examples, chosen)])
+        if not (valid := np.flatnonzero(chosen & ~returned)).size:
             return examples, examples
-        train = [example for example in examples if example.group not in chosen]
-        return train, [example for example in examples if example.group in chosen]
+        train = np.concatenate([np.flatnonzero(~chosen), np.flatnonzero(returned)])
+        return examples.take(train), examples.take(valid)
 
-    def common_tokens(self, sentences: list[list[str]]) -> list[str]:
-        """The tokens to know. A model that writes words learns UNK from those seen only once."""
-        min_count = self.settings.min_count
-        if min_count is None:
-            words = self.writes_text and self.settings.tokens != "characters"
-            min_count = 2 if words and sum(map(len, sentences)) > SMALL_FILE else 1
-        return list(Vocabulary.build(sentences, min_count, self.settings.vocabulary_size))
+    def untaught(self, examples: Examples, chosen: np.ndarray) -> np.ndarray:
+        """True for those of the chosen examples that training cannot do without."""
+        return np.zeros_like(chosen)
 
-    def batches(
-        self, items: list[Item], rng: np.random.Generator | None = None
-    ) -> list[list[Item]]:
+    def logits_per_example(self, examples: Examples) -> float:
+        return 1
+
+    def batches(self, examples: Examples, rng: np.random.Generator | None = None) -> list[Batch]:
         """Batches of about equally many tokens, so that every token weighs about the same."""
-        lengths = [len(item.x) + len(item.y) for item in items]
-        size = self.settings.batch_size
-        groups = bucket(lengths, 4 * size, size * sum(lengths) / len(lengths), rng)
-        return [[items[i] for i in group] for group in groups]
+        lengths, size = examples.x.lengths + examples.y.lengths + 2, self.settings.batch_size
+        return list(map(examples.batch, bucket(lengths, 4 * size, size * lengths.mean(), rng)))
 
-    def prepare(self, items: list[Item]) -> None:
+    def id_of(self, token: str) -> int:
+        """An editor may have curled the quotation marks, here or in the training file."""
+        for spelling in (token, token.translate(_STRAIGHT), token.replace("'", "’")):
+            if spelling in self.vocabulary:
+                return self.vocabulary[spelling]
+        return UNK
+
+    def prepare(self, train: Examples) -> None:
         """Note how often training hides each word: α / (α + its count).
 
         Rare words then stand in for unknown ones, and the model learns what to make of UNK.
         """
         if alpha := self.settings.word_dropout:
-            ids = np.fromiter(chain.from_iterable(item.x for item in items), np.int64)
-            self._hiding = alpha / (alpha + np.bincount(ids, minlength=len(self.vocabulary)))
+            counts = np.bincount(train.x.table(self.id_of), train.x.counts(), len(self.vocabulary))
+            self._hiding = alpha / (alpha + counts)
             self._hiding[: EOS + 1] = 0
 
-    def hide_words(self, ids: Tensor) -> Tensor:
-        if not (self.model.training and self.settings.word_dropout):
-            return ids
-        hidden = npseq.rand(ids.shape).numpy() < self._hiding[ids.numpy()]
-        return ids.masked_fill(npseq.from_numpy(hidden), UNK)
+    def ids(self, x: Corpus, first: int | None = None, last: int | None = None) -> Tensor:
+        """(batch, longest), with some words hidden in training."""
+        ids = x.padded(self.id_of, first, last)
+        if self.model.training and self.settings.word_dropout:
+            ids[npseq.rand(ids.shape).numpy() < self._hiding[ids]] = UNK
+        return npseq.from_numpy(ids)
 
     # Using a trained model
 
-    def evaluate(
-        self, file: FilePath, *, encoding: str = "utf-8", quoted: bool | None = None, **options: Any
-    ) -> dict[str, float]:
-        """The loss and the task's scores on a file laid out like the training file.
+    def evaluate(self, file: FilePath, **options: Any) -> dict[str, float]:
+        """The loss and the task's scores. The options are those of `report`."""
+        return self.report(file, **options).scores
 
-        The options are other column names, such as `text_column`, and `beam` for translation.
+    def report(
+        self,
+        file: FilePath,
+        *,
+        target: FilePath | None = None,
+        encoding: str = "utf-8",
+        quoted: bool | None = None,
+        skip_bad_rows: bool = False,
+        **options: int | str,
+    ) -> Report:
+        """The scores on a file laid out like the training file, with those of each class.
+
+        The options are other columns, such as `text_column`, and `beam` for translation.
         """
         columns = {name: options.pop(name) for name in list(options) if name.endswith("_column")}
         self.refuse_unused(columns, self.defaults(self.settings))
-        self.refuse_unused(options, self.answer_options)
+        self.refuse_unused(options, set(self.answer_options) - {"top"})
         reader = copy(self)
-        reader.settings = replace(self.settings, **columns)
+        reader.settings, reader._remembers_columns = self.settings.changed(columns), not columns
+        examples = reader.read(DataFile(file, encoding, quoted, skip_bad_rows, target))
+        self.check(examples, file)
         with npseq.no_grad():
-            return self.test(reader.read(file, encoding, quoted), file, **options)
+            return self.test(examples, **{name: int(value) for name, value in options.items()})
 
-    def test(self, examples: list[Example], file: FilePath, **options: Any) -> dict[str, float]:
-        return self.validate(self.encode(examples, file))
+    def predict(self, lines: Iterable[str], **options: int) -> list[Answer]:
+        """One answer for each line of text. A blank line gets a blank answer.
 
-    def predict(self, lines: Iterable[str], **options: Any) -> list[Any]:
-        """One answer for each line of text. A blank line gets a blank answer."""
+        With `top=K`, an answer is a list of the K best (label, probability) or (translation, mean
+        log-probability of its tokens). `beam` is the width of a translation's search.
+        """
         if isinstance(lines, str):
             raise TypeError("predict: expected a list of lines, got one str; put it in a list")
-        return self._predict(list(lines), "the input", 1, options)
+        self.refuse_unused(options, self.answer_options)
+        return self._predict(list(enumerate(lines, 1)), DataFile("the input"), options)
 
     def predict_file(
-        self, file: FilePath, *, encoding: str = "utf-8", **options: Any
-    ) -> Iterator[list[Any]]:
-        """The answers to a file's lines ("-" is standard input), as soon as each few are known."""
-        name, done = "standard input" if file == "-" else file, 0
-        stream: Any = nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb")  # noqa: SIM115
-        with stream as source:
-            for lines in stream_lines(source, encoding, name):
-                while lines:
-                    count = min(1 + 4 * done, 512)  # the first at once, then larger batches
-                    now, lines = lines[:count], lines[count:]
-                    yield self._predict(now, name, done + 1, options)
-                    done += len(now)
+        self,
+        file: FilePath,
+        *,
+        encoding: str = "utf-8",
+        quoted: bool | None = None,
+        skip_bad_rows: bool = False,
+        lines: bool = False,
+        text_column: str | int | None = None,
+        **options: int,
+    ) -> Iterator[list[Answer]]:
+        """The answers to a table's records or a text's lines, as soon as each few are known.
 
-    def _predict(self, lines: list[str], file: FilePath, first: int, options: dict) -> list[Any]:
+        "-" is standard input. `lines` says that the file is plain text, whatever it looks like.
+        """
         self.refuse_unused(options, self.answer_options)
-        sentences = [self.tokenize(line.strip()) for line in lines]
-        for line, tokens in enumerate(sentences, first):
-            self.check_length(len(tokens), file, line)
-        return self.answer_all(sentences, **options)
+        if lines and text_column is not None:
+            raise ValueError("--lines reads no columns; leave out one of the two options")
+        own = getattr(self.settings, f"{self.reads}_column")
+        column = str(own if text_column is None else text_column)
+        is_table = False if lines else None if text_column is None else True
+        source, count = DataFile(file, encoding, quoted, skip_bad_rows), 1
+        named = source._replace(path="standard input") if file == "-" else source
+        for records in map(iter, self.records(source, column, is_table)):
+            while now := list(islice(records, count)):
+                yield self._predict(now, named, options)
+                count = min(5 * count, 512)  # the first at once, then larger batches
 
-    def answer_all(self, sentences: list[list[str]], **options: Any) -> list[Any]:
-        answers: list[Any] = [""] * len(sentences)
+    def records(
+        self, file: DataFile, column: str, is_table: bool | None
+    ) -> Iterable[list[tuple[int, str]]]:
+        return records_to_answer(file, self.reads, column, is_table)
+
+    def _predict(
+        self, records: list[tuple[int, str]], file: DataFile, options: dict[str, int]
+    ) -> list[Answer]:
+        x = self.cut(text.strip() for _, text in records)
+        file.refuse_or_list(self._too_long([line for line, _ in records], x.lengths))
+        return self.answer_all(x, **options)
+
+    def answer_all(self, x: Corpus, **options: int) -> list[Answer]:
+        answers: list[Answer] = [[] if "top" in options else "" for _ in range(len(x))]
         with npseq.no_grad():
-            for group in bucket(list(map(len, sentences)), 64, 2048):
-                if group := [i for i in group if sentences[i]]:
-                    for i, answer in zip(
-                        group, self.answer([sentences[i] for i in group], **options)
-                    ):
+            for group in bucket(x.lengths, 64, 2048):
+                if group := [i for i in group if 0 < x.lengths[i] <= self.max_length]:
+                    for i, answer in zip(group, self.answer(x.take(group), **options)):
                         answers[i] = answer
         return answers
 
-    def sample(self, *args: Any, **options: Any) -> list[str]:
+    def sample(
+        self,
+        prompt: str = "",
+        *,
+        length: int = 300,
+        count: int = 1,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+    ) -> list[str]:
+        """A language model's `count` texts that go on from the prompt for `length` tokens, or to
+        an EOS. A seed goes to `npseq.manual_seed`."""
         raise ValueError(f"only a language model (lm) can be sampled, and this is to {self.name}")
 
     def refuse_unused(self, given: Iterable[str], used: Iterable[str]) -> None:
         if unused := sorted(set(given) - set(used)):
             what = f"{self.name} --model {self.settings.model}"
             raise ValueError(f"{option(unused[0])} does not apply to {what}; leave it out")
+
+
+def excerpt(tokens: list[str]) -> str:
+    return f"[{', '.join(repr(token[:40]) for token in tokens[:24])}{', ...' * (len(tokens) > 24)}]"
 
 
 def recurrent_options(settings: Settings) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Group examples of like length into batches, and pad them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from npseq.text import PAD
 
 
 def bucket(
-    lengths: Sequence[int],
+    lengths: Sequence[int] | np.ndarray,
     max_examples: int,
     max_tokens: float,
     rng: np.random.Generator | None = None,
@@ -25,10 +24,11 @@ def bucket(
     batches: list[list[int]] = []
     batch: list[int] = []
     longest = 0
-    for i in np.argsort(np.array(lengths) * blur, kind="stable").tolist():
-        longest = max(longest, lengths[i])
+    order = np.argsort(np.array(lengths) * blur, kind="stable")
+    for i, length in zip(order.tolist(), np.array(lengths)[order].tolist()):
+        longest = max(longest, length)
         if not batch or len(batch) == max_examples or (len(batch) + 1) * longest > max_tokens:
-            batch, longest = [], lengths[i]
+            batch, longest = [], length
             batches.append(batch)
         batch.append(i)
     if rng is not None:
@@ -36,10 +36,9 @@ def bucket(
     return batches
 
 
-def pad(sequences: Sequence[Any]) -> Tensor:
-    """Ids of shape (batch, longest, ...), filled out with PAD on the right."""
-    shape = (len(sequences), max(map(len, sequences)), *np.shape(sequences[0])[1:])
-    ids = np.full(shape, PAD, np.int64)
+def pad(sequences: Sequence[Sequence[int] | np.ndarray]) -> Tensor:
+    """Ids of shape (batch, longest), filled out with PAD on the right."""
+    ids = np.full((len(sequences), max(map(len, sequences))), PAD, np.int64)
     for row, sequence in zip(ids, sequences):
         row[: len(sequence)] = sequence
     return from_numpy(ids)

@@ -1,6 +1,6 @@
 """Many to one: a label for each text."""
 
-from typing import Any
+from functools import cache
 from unicodedata import normalize
 
 import numpy as np
@@ -8,11 +8,16 @@ import numpy as np
 import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
-from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options
-from npseq.tasks.batching import bucket, pad
-from npseq.tasks.labels import collect_labels, label_encoder
-from npseq.tasks.settings import Settings
-from npseq.text import Vocabulary, accuracy, read_table
+from npseq.tasks.base_task import CELLS, Answer, Task, Vocabularies, recurrent_options
+from npseq.tasks.batching import bucket
+from npseq.tasks.examples import Batch, Examples
+from npseq.tasks.labels import Labels, collect_labels, meaning
+from npseq.tasks.reading import DataFile
+from npseq.tasks.reports import Report, label_report
+from npseq.tasks.settings import Settings, Value, check_range
+from npseq.tasks.tokenizer import SUBWORDS
+from npseq.text import EOS, SOS, Vocabulary, accuracy
+from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath
 
 # Most words are seen once or twice, so their vectors stay near where they began. Small ones add
@@ -26,13 +31,18 @@ class Classify(Task):
     choices = ("cnn", "bilstm", *CELLS)
     max_length = 20_000
     epochs, minutes = 8, 2.0
+    tokens = "chinese"
+    answer_options = ("top",)
+
+    model: models.TextCNN | models.RNNClassifier
 
     @classmethod
-    def defaults(cls, chosen: Settings) -> dict[str, Any]:
-        usual: dict[str, Any] = {
+    def defaults(cls, chosen: Settings) -> dict[str, Value]:
+        usual: dict[str, Value] = {
             "label_column": "label",
             "text_column": "text",
-            "tokens": "chinese",
+            "tokens": cls.tokens,
+            "lower": True,
             "embedding": 64,
             "hidden": 128,
             "batch_size": 64,
@@ -41,37 +51,34 @@ class Classify(Task):
             "word_dropout": 2.0,
             "label_smoothing": 0.2,
         }
+        if chosen.tokens == "subwords":
+            usual["vocabulary_size"] = SUBWORDS
         if chosen.model != "cnn":
             usual["layers"] = 1
         if chosen.model in CELLS:
             usual["bidirectional"] = False
         return usual
 
-    def parse(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
-        columns = self.settings.label_column, self.settings.text_column
-        return [
-            Example(line, self.tokenize(text), [" ".join(normalize("NFC", label).split())], i)
-            for i, (line, (label, text)) in enumerate(read_table(file, columns, encoding, quoted))
-        ]
+    def parse(self, file: DataFile) -> Examples:
+        lines, labels, texts = self.read_pairs(file, "label", "text")
+        self.tokenizer.learn(texts)
+        tidy = cache(lambda label: [" ".join(normalize("NFC", label).split())])
+        return Examples(self.cut(texts), Corpus.of(map(tidy, labels)), lines, np.arange(len(lines)))
 
-    def hold_out(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
-        """As for any task, but no class is held out whole."""
-        train, valid = super().hold_out(examples)
-        taught = {example.y[0] for example in train}
-        if rest := [example for example in valid if example.y[0] in taught]:
-            lost = [example for example in valid if example.y[0] not in taught]
-            return (train + lost, rest) if lost else (train, valid)
-        return examples, examples
+    def untaught(self, examples: Examples, chosen: np.ndarray) -> np.ndarray:
+        """No class is held out whole."""
+        y = examples.y
+        classes = np.unique(list(map(meaning, y.types)), return_inverse=True)[1][y.flat()]
+        return ~np.isin(classes, classes[~chosen])
 
-    def collect(
-        self, train: list[Example], everything: list[Example], file: FilePath
-    ) -> dict[str, list[str]]:
-        words = self.common_tokens([example.x for example in train])
-        return {"words": words, "labels": collect_labels(everything, file, MOST_LABELS)}
+    def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
+        labels = collect_labels(everything, file, MOST_LABELS)
+        return {"words": self.tokenizer.common_tokens(train.x), "labels": labels}
 
-    def build(self, vocabularies: dict[str, list[str]]) -> None:
+    def build(self, vocabularies: Vocabularies) -> None:
         settings = self.settings
-        self.vocabulary, self.labels = Vocabulary(vocabularies["words"]), vocabularies["labels"]
+        self.vocabulary = Vocabulary(vocabularies["words"])
+        self.labels = Labels(vocabularies["labels"])
         sizes = len(self.vocabulary), len(self.labels)
         if settings.model == "cnn":
             self.model = models.TextCNN(
@@ -89,38 +96,42 @@ class Classify(Task):
                 pooling="max",
                 **recurrent_options(settings),
             )
+        assert self.model.embedding is not None
         self.model.embedding.weight.data.mul_(EMBEDDING_SCALE)
 
-    def _ids(self, tokens: list[str]) -> list[int]:
-        # With SOS and EOS, a filter can tell the first and last words from the others.
-        return self.vocabulary.encode(tokens, sos=True, eos=True)
+    def show(self, examples: Examples) -> list[str]:
+        return [*super().show(examples), f"Classes: {self.labels.describe(examples.y)}"]
 
-    def encode(self, examples: list[Example], file: FilePath) -> list[Item]:
-        label_id = label_encoder(self.labels, file)
-        return [Item(self._ids(e.x), label_id(e.y[0], e.line)) for e in examples]
+    def check(self, examples: Examples, file: FilePath) -> None:
+        self.labels.name_the_new(examples.y, file)
 
-    def batches(
-        self, items: list[Item], rng: np.random.Generator | None = None
-    ) -> list[list[Item]]:
+    def batches(self, examples: Examples, rng: np.random.Generator | None = None) -> list[Batch]:
         """Batches of equally many texts, because the loss is a mean over texts."""
         size = self.settings.batch_size
-        groups = bucket([len(item.x) for item in items], size, 256 * size, rng)
-        return [[items[i] for i in group] for group in groups]
+        return list(map(examples.batch, bucket(examples.x.lengths + 2, size, 256 * size, rng)))
 
-    def loss(self, batch: list[Item]) -> Tensor:
-        ids = self.hide_words(pad([item.x for item in batch]))
-        labels = npseq.tensor([item.y for item in batch])
-        return self.model.loss(ids, labels, label_smoothing=self.settings.label_smoothing)
+    def _logits(self, x: Corpus) -> Tensor:
+        # With SOS and EOS, a filter can tell the first and last words from the others.
+        return self.model(self.ids(x, SOS, EOS))
 
-    def validate(self, items: list[Item]) -> dict[str, float]:
-        batches = self.batches(items)
-        logits = npseq.cat([self.model(pad([item.x for item in batch])) for batch in batches])
-        labels = [item.y for batch in batches for item in batch]
-        return {
-            "loss": F.cross_entropy(logits, npseq.tensor(labels)).item(),
-            "accuracy": accuracy(logits.argmax(1).tolist(), labels),
-        }
+    def loss(self, batch: Batch) -> Tensor:
+        labels = npseq.from_numpy(self.labels.ids(batch.y))
+        smoothing = self.settings.label_smoothing
+        return F.cross_entropy(self._logits(batch.x), labels, label_smoothing=smoothing)
 
-    def answer(self, batch: list[list[str]], **options: Any) -> list[str]:
-        logits = self.model(pad([self._ids(tokens) for tokens in batch]))
-        return [self.labels[i] for i in logits.argmax(1).tolist()]
+    def test(self, examples: Examples, **options: int) -> Report:
+        batches = self.batches(examples)
+        logits = npseq.cat([self._logits(batch.x) for batch in batches])
+        expected = [label for batch in batches for (label,) in self.labels.names(batch.y)]
+        predicted = [self.labels[i] for i in logits.argmax(1).tolist()]
+        scores = self.labels.loss(logits, expected) | {"accuracy": accuracy(predicted, expected)}
+        return label_report(scores, predicted, expected)
+
+    def answer(self, x: Corpus, top: int | None = None, **options: int) -> list[Answer]:
+        logits = self._logits(x)
+        if top is None:
+            return [self.labels[i] for i in logits.argmax(1).tolist()]
+        check_range("top", top, 1, np.inf)
+        p = logits.softmax(1).numpy()
+        ranks = np.argsort(-logits.numpy(), 1, kind="stable")[:, :top]
+        return [[(self.labels[i], row.item(i)) for i in best] for row, best in zip(p, ranks)]

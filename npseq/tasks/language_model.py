@@ -1,21 +1,37 @@
 """The next token: of one running text, or of items that stand one to a line."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 import npseq
 from npseq import Tensor, decoding, models
-from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options, transformer_options
+from npseq.tasks.base_task import (
+    CELLS,
+    MOST_LOGITS,
+    Task,
+    Vocabularies,
+    excerpt,
+    recurrent_options,
+    transformer_options,
+)
 from npseq.tasks.batching import bucket, pad
-from npseq.tasks.settings import Settings, check_range
+from npseq.tasks.examples import Batch, Examples
+from npseq.tasks.reading import DataFile
+from npseq.tasks.reports import Report
+from npseq.tasks.settings import Settings, Value, check_range
+from npseq.tasks.spelling import Spelling
+from npseq.tasks.tokenizer import SUBWORDS
 from npseq.text import EOS, UNK, Vocabulary, perplexity, read_lines, read_text
+from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath
 
 PASSAGE = 512  # tokens. Running text is held out in passages from all over the file
 MAX_SAMPLE_TOKENS = 1_000_000
+_BLOCK = re.compile(r".{1,500000}[^ \n]*", re.DOTALL)  # of a large text, ending with a word
 
 
 class ModelLanguage(Task):
@@ -28,12 +44,18 @@ class ModelLanguage(Task):
     held_out = 0.02
     writes_text = True
 
+    model: models.RecurrentLanguageModel | models.TransformerLanguageModel
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.tokenizer.line_ends = True
+
     @classmethod
-    def defaults(cls, chosen: Settings) -> dict[str, Any]:
-        usual: dict[str, Any] = {
+    def defaults(cls, chosen: Settings) -> dict[str, Value]:
+        usual: dict[str, Value] = {
             "lines": False,
-            "tokens": "characters",
-            "vocabulary_size": 20_000,
+            "tokens": cls.tokens,
+            "vocabulary_size": SUBWORDS if chosen.tokens == "subwords" else 20_000,
             "batch_size": 32,
             "weight_decay": 0.1,
             "dropout": 0.0,
@@ -46,32 +68,31 @@ class ModelLanguage(Task):
             return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.003}
         return usual | {"embedding": 64, "hidden": 256, "layers": 1, "lr": 0.012}
 
-    def tokenize(self, line: str) -> list[str]:
-        tokens = (["\n", *Task.tokenize(self, part)] for part in line.split("\n"))
-        return list(chain.from_iterable(tokens))[1:]
-
-    def join(self, tokens: Iterable[str]) -> str:
-        text = super().join(tokens)
-        spaced = self.settings.tokens != "characters"
-        return text.replace(" \n", "\n").replace("\n ", "\n") if spaced else text
-
-    def parse(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
+    def parse(self, file: DataFile) -> Examples:
         if self.settings.lines:
-            lines = enumerate(read_lines(file, encoding))
-            return [Example(number, self.tokenize(line), [], i) for i, (number, line) in lines]
-        tokens = self.tokenize(read_text(file, encoding).rstrip("\n") + "\n")
-        size = min(max(len(tokens) // 100, self.settings.window), PASSAGE)
-        return [Example(1, tokens[t : t + size], [], t) for t in range(0, len(tokens), size)]
+            lines, texts = zip(*read_lines(file.path, file.encoding))
+            self.tokenizer.learn(texts)
+            x = self.cut(texts)
+            return Examples(x, x, np.array(lines), np.arange(len(x)))
 
-    def collect(
-        self, train: list[Example], everything: list[Example], file: FilePath
-    ) -> dict[str, list[str]]:
+        blocks = _BLOCK.findall(read_text(file.path, file.encoding).rstrip("\n") + "\n")
+        if self.settings.tokens != "characters":  # the other tokens imply a space before a block
+            blocks[1:] = [block.removeprefix(" ") for block in blocks[1:]]
+        self.tokenizer.learn(blocks)
+        x = self.cut(blocks)
+        total = len(x.codes)
+        size = min(max(total // 100, self.settings.window), PASSAGE)
+        starts = np.arange(0, total, size)
+        x = x.cut(starts, np.minimum(total - starts, size))
+        return Examples(x, x, np.ones_like(starts), starts)
+
+    def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
         # An alphabet is small and its rarest letters matter, so none is lost to the split.
         seen = everything if self.settings.tokens == "characters" else train
-        tokens = self.common_tokens([example.x for example in seen])
+        tokens = self.tokenizer.common_tokens(seen.x)
         return {"tokens": tokens if self.settings.lines else list(dict.fromkeys(["\n", *tokens]))}
 
-    def build(self, vocabularies: dict[str, list[str]]) -> None:
+    def build(self, vocabularies: Vocabularies) -> None:
         settings = self.settings
         self.vocabulary = Vocabulary(vocabularies["tokens"])
         self._end = EOS if settings.lines else self.vocabulary["\n"]
@@ -87,35 +108,65 @@ class ModelLanguage(Task):
                 len(self.vocabulary), **recurrent_options(settings)
             )
 
-    def _ids(self, tokens: list[str]) -> list[int]:
-        return [*self._lead, *self.vocabulary.encode(tokens), self._end]
+    def show(self, examples: Examples) -> list[str]:
+        return [f"The text begins {excerpt(next(examples.x.tokens()))}"]
 
-    def encode(self, examples: list[Example], file: FilePath) -> list[Item]:
-        if self.settings.lines:
-            return [Item(self._ids(example.x), ()) for example in examples]
-        stream = self.vocabulary.encode(chain.from_iterable(example.x for example in examples))
-        return [Item(np.array(self._lead + stream), ())]
+    def id_of(self, token: str) -> int:
+        """Exactly, or two texts would share one probability."""
+        return self.vocabulary[token]
 
-    def batches(
-        self, items: list[Item], rng: np.random.Generator | None = None
-    ) -> list[list[Item]]:
+    def remark(self) -> str:
+        state = npseq.get_rng_state()  # a sample must not change what training draws
+        (text,) = self.sample(length=60 if self.settings.tokens == "characters" else 15)
+        npseq.set_rng_state(state)
+        return f"sample: {text!r}"
+
+    def logits_per_example(self, examples: Examples) -> float:
+        length = examples.x.lengths.mean() + 1 if self.settings.lines else self.settings.window
+        return length * len(self.vocabulary)
+
+    def batches(self, examples: Examples, rng: np.random.Generator | None = None) -> list[Batch]:
         """Running text is cut into windows, at other places in each epoch."""
         if self.settings.lines:
-            return super().batches(items, rng)
-        stream, window, size = items[0].x, self.settings.window, self.settings.batch_size
-        starts = np.arange(0, len(stream), window)
+            return super().batches(examples, rng)
+        x, size = examples.x, self.settings.batch_size
+        stream = replace(x, codes=np.insert(x.flat(), 0, x.types.index("\n")))
+        total = len(stream.codes)
+        window = min(self.settings.window, total)
+        starts = np.arange(0, total, window)
         if rng is not None:
             starts = rng.permutation(starts - rng.integers(window))
             starts = np.append(starts, starts.max() + window)
-        starts = starts.clip(0, max(len(stream) - window, 0))
-        windows = [Item(stream[t : t + window], ()) for t in starts.tolist()]
-        count = -(-len(windows) // size)
-        return [windows[i::count] for i in range(count)]
+        starts, lengths = starts.clip(0, total - window), np.full(len(starts), window)
+        count = -(-len(starts) // size)
+        windows = (stream.cut(starts[i::count], lengths[i::count]) for i in range(count))
+        return [Batch(x, x) for x in windows]
 
-    def loss(self, batch: list[Item]) -> Tensor:
-        return self.model.loss(pad([item.x for item in batch]))
+    def loss(self, batch: Batch) -> Tensor:
+        return self.model.loss(self.ids(batch.x, last=EOS if self.settings.lines else None))
 
-    def _pieces(self, ids: Any) -> Iterator[tuple[Any, int]]:
+    # Scoring
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        return Spelling(self.vocabulary)
+
+    def _spelling_cost(self, token: str) -> float:
+        """UNK stands for every unknown token at once, so one of them must also say which it is.
+
+        With a whole alphabet UNK was never seen in training, and is dear enough as it is.
+        """
+        settings = self.settings
+        whole = not settings.min_count and len(self.vocabulary) < settings.vocabulary_size
+        if token in self.vocabulary or (settings.tokens == "characters" and whole):
+            return 0.0
+        return self._spelling.cost(token)
+
+    def _sequences(self, x: Corpus) -> list[np.ndarray]:
+        ids = x.table(self.id_of)
+        return [np.array([*self._lead, *ids[codes].tolist(), self._end]) for codes in x]
+
+    def _pieces(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         """Overlapping pieces that predict each token once: (ids, how many are context only)."""
         window = self.settings.window
         if self.settings.lines:
@@ -128,10 +179,11 @@ class ModelLanguage(Task):
         for t in range(span - context, len(ids) - context, span - context):
             yield ids[t : t + span], context
 
-    def _log_probabilities(self, sequences: list[Any]) -> list[float]:
+    def _log_probabilities(self, sequences: Sequence[np.ndarray]) -> list[float]:
         pieces = [(n, *piece) for n, ids in enumerate(sequences) for piece in self._pieces(ids)]
         totals = [0.0] * len(sequences)
-        for group in bucket([len(piece[1]) for piece in pieces], 256, 4096):
+        most = min(4096, MOST_LOGITS / len(self.vocabulary))
+        for group in bucket([len(piece[1]) for piece in pieces], 256, most):
             owners, rows, contexts = zip(*(pieces[i] for i in group))
             ids = pad(rows)
             losses = self.model.token_losses(self.model.features(ids), ids).numpy()
@@ -139,13 +191,29 @@ class ModelLanguage(Task):
                 totals[n] -= float(row[context:].sum())
         return totals
 
-    def validate(self, items: list[Item]) -> dict[str, float]:
-        count = sum(len(item.x) - len(self._lead) for item in items)
-        loss = -sum(self._log_probabilities([item.x for item in items])) / count
-        return {"loss": loss, "perplexity": perplexity(loss)}
+    def validate(self, examples: Examples) -> dict[str, float]:
+        """The loss is the network's alone, like the training loss. The perplexity adds spelling."""
+        x = examples.x
+        if self.settings.lines:
+            sequences = self._sequences(x)
+        else:
+            sequences = [np.insert(x.table(self.id_of)[x.flat()], 0, self._end)]
+        count = sum(len(ids) - len(self._lead) for ids in sequences)
+        loss = -sum(self._log_probabilities(sequences)) / count
+        counts = x.counts()
+        spelling = float(counts @ x.table(self._spelling_cost)) / count
+        unknown = int(counts[x.table(self.id_of) == UNK].sum()) / int(counts.sum())
+        scores = {"loss": loss, "perplexity": perplexity(loss + spelling), "unknown": unknown}
+        return scores | ({"spelling": spelling} if spelling else {})
 
-    def answer(self, batch: list[list[str]], **options: Any) -> list[float]:
-        return [round(log_p, 4) for log_p in self._log_probabilities(list(map(self._ids, batch)))]
+    def test(self, examples: Examples, **options: int) -> Report:
+        scores = self.validate(examples)
+        scores["loss"] += scores.pop("spelling", 0.0)
+        return Report(scores)
+
+    def answer(self, x: Corpus, **options: int) -> list[float]:
+        costs, log_p = x.table(self._spelling_cost), self._log_probabilities(self._sequences(x))
+        return [round(total - float(costs[codes].sum()), 4) for total, codes in zip(log_p, x)]
 
     def sample(
         self,
@@ -154,14 +222,15 @@ class ModelLanguage(Task):
         length: int = 300,
         count: int = 1,
         seed: int | None = None,
-        **options: Any,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
     ) -> list[str]:
-        """`count` texts that begin with the prompt and go on for `length` tokens, or to an EOS.
-
-        The options are `temperature`, `top_k` and `top_p`. A seed goes to `npseq.manual_seed`.
-        """
         tokens = self.tokenize(prompt)
-        self.check_length(len(tokens), "--prompt", 1)
+        if len(tokens) > self.max_length:
+            raise ValueError(
+                f"--prompt has {len(tokens):,} tokens, past the limit of {self.max_length:,}"
+            )
         check_range(
             "length", length, 1, self.max_length if self.settings.lines else MAX_SAMPLE_TOKENS
         )
@@ -171,9 +240,15 @@ class ModelLanguage(Task):
         banned = [UNK] if self.settings.lines else [UNK, EOS]
         texts = []
         for group in bucket([len(tokens) + 1] * count, 64, 4096):
-            prompts = pad([self._ids(tokens)[:-1]] * len(group))
+            prompts = npseq.tensor([self._lead + self.vocabulary.encode(tokens)] * len(group))
             for drawn in decoding.sample(
-                self.model, prompts, max_length=length, banned=banned, **options
+                self.model,
+                prompts.long(),
+                max_length=length,
+                temperature=temperature,
+                top_k=top_k,
+                top_p=top_p,
+                banned=banned,
             ):
-                texts.append(self.join(tokens + self.vocabulary.decode(drawn.tokens)))
+                texts.append(self.tokenizer.join(tokens + self.vocabulary.decode(drawn.tokens)))
         return texts

@@ -3,57 +3,64 @@
 npseq_model   the version of this layout
 settings      the fields of Settings
 vocabularies  name → tokens or labels, in the order of their ids
+subwords      name → the JSON of a `tokenizers` tokeniser                    (since version 2)
 weights       the state_dict that scored best
+finished      False in a checkpoint                                          (since version 2)
 data          a checksum of the examples, so that a run resumes on the same ones
+split         1 if the run began in version 1, which held out and summed its examples in another
+              way, and otherwise 2                                           (since version 2)
+validated     how many of the held-out examples are scored, or None for all  (since version 2)
 training      the Trainer's state
 """
 
-import os
-import tempfile
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import npseq
+from npseq import Tensor
+from npseq.tasks.settings import Value
+from npseq.tasks.trainer import TrainerState
 from npseq.text.files import FilePath
 
-VERSION = 1
+VERSION = 2
 
 
-def write(path: FilePath, **contents: Any) -> None:
-    npseq.save({"npseq_model": VERSION, **contents}, path)
+class Contents(NamedTuple):
+    settings: dict[str, Value]
+    vocabularies: dict[str, list[str]]
+    subwords: dict[str, str]
+    weights: dict[str, Tensor]
+    finished: bool
+    data: int
+    split: int
+    validated: int | None
+    training: TrainerState
 
 
-def read(path: FilePath) -> dict[str, Any]:
+def write(path: FilePath, contents: Contents) -> None:
+    npseq.save({"npseq_model": VERSION, **contents._asdict()}, path)
+
+
+def read(path: FilePath) -> Contents:
     try:
-        contents = npseq.load(path)
+        stored = npseq.load(path)
     except ValueError as error:
         raise ValueError(f"{path} is not a model from `npseq train`, or it is damaged") from error
-    version = contents.get("npseq_model") if isinstance(contents, dict) else None
+    version = stored.pop("npseq_model", None) if isinstance(stored, dict) else None
     if not isinstance(version, int):
         raise ValueError(f"{path} holds tensors, but is not a model from `npseq train`")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ValueError(
-            f"{path} is a model of format {version}, and this npseq reads format {VERSION}; "
+            f"{path} is a model of format {version}, and this npseq reads up to {VERSION}; "
             "upgrade npseq"
         )
-    return contents
-
-
-def check_destination(path: FilePath) -> None:
-    """Refuse, before any training, a path that holds something else or cannot be written."""
-    if os.path.exists(path):
-        if not os.path.isfile(path):
-            raise ValueError(f"{path} is not a file; give --out a file name")
-        try:
-            read(path)
-        except ValueError as error:
-            raise ValueError(f"{error}, so it is not overwritten; choose another --out") from None
-    check_folder(path)
-
-
-def check_folder(path: FilePath) -> None:
-    folder = Path(path).parent
     try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise ValueError(f"cannot write {path}: {folder}: {error.strerror}") from None
+        if version == 1:
+            finished = stored["training"]["position"]["progress"] >= 1
+            stored |= {"subwords": {}, "finished": finished, "split": 1, "validated": None}
+        return Contents(**stored)
+    except (LookupError, TypeError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: FilePath) -> ValueError:
+    return ValueError(f"{path} is damaged: its parts do not fit together")

@@ -1,12 +1,16 @@
 """Everything that describes a model and its training. Each task fills in its own defaults."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import get_args
+
+Value = str | int | float | bool | None
 
 # name: (lowest, highest)
 _RANGES = {
+    "word_column": (1, math.inf),
+    "tag_column": (1, math.inf),
     "embedding": (1, 4096),
     "hidden": (1, 4096),
     "layers": (1, 24),
@@ -31,11 +35,13 @@ _RANGES = {
 class Settings:
     task: str = ""
 
-    # The file
-    label_column: str = "label"
-    text_column: str = "text"
-    source_column: str = "source"
-    target_column: str = "target"
+    # The file. A column is a name in its header, or a number from 1
+    label_column: str | int = "label"
+    text_column: str | int = "text"
+    source_column: str | int = "source"
+    target_column: str | int = "target"
+    word_column: int | None = None
+    tag_column: int | None = None
     lines: bool = False  # plain text holds one item to a line
 
     # Tokens
@@ -75,6 +81,10 @@ class Settings:
                 raise ValueError(f"{option(field.name)}: expected {expected}, got {value!r}")
             if isinstance(value, int | float) and field.name in _RANGES:
                 check_range(field.name, value, *_RANGES[field.name])
+
+    def changed(self, values: Mapping[str, Value]) -> "Settings":
+        """With these values, whose types are checked as any are."""
+        return replace(self, **values)  # type: ignore[arg-type]
 
 
 def option(name: str) -> str:

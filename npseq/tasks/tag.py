@@ -1,22 +1,27 @@
 """Aligned many to many: a tag for each word."""
 
-import re
+from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
-from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options
-from npseq.tasks.batching import pad
-from npseq.tasks.labels import collect_labels, label_encoder
-from npseq.tasks.settings import Settings
+from npseq.tasks.base_task import CELLS, Task, Vocabularies, recurrent_options
+from npseq.tasks.examples import Batch, Examples
+from npseq.tasks.labels import Labels, collect_labels
+from npseq.tasks.reading import DataFile
+from npseq.tasks.reports import Report, class_scores, label_report
+from npseq.tasks.settings import Settings, Value
 from npseq.tasks.viterbi import transition_scores, viterbi
-from npseq.text import PAD, Vocabulary, accuracy, read_conll, span_f1, split_chinese
-from npseq.text.files import FilePath
-from npseq.text.tokenizers import HAN
+from npseq.text import PAD, Vocabulary, accuracy, conll, span_f1
+from npseq.text.corpus import Corpus
+from npseq.text.files import FilePath, error_at, suffix_of
+from npseq.text.segmenting import Segmenter
+from npseq.text.tags import find_spans, scheme_of
 
 EMBEDDING_SCALE = 0.1  # see classify.py
 TRANSITION_WEIGHT = 0.25  # small, because the network has seen the neighbouring words itself
@@ -34,9 +39,13 @@ class Tag(Task):
     best_by = "f1"
     held_out = 0.1
 
+    model: models.Tagger
+
     @classmethod
-    def defaults(cls, chosen: Settings) -> dict[str, Any]:
-        usual: dict[str, Any] = {
+    def defaults(cls, chosen: Settings) -> dict[str, Value]:
+        usual: dict[str, Value] = {
+            "word_column": None,
+            "tag_column": None,
             "lower": True,
             "embedding": 64,
             "hidden": 128,
@@ -51,39 +60,53 @@ class Tag(Task):
             usual["bidirectional"] = True
         return usual
 
-    def tokenize(self, line: str) -> list[str]:
-        """Words stand between spaces, as in the training file. Only Chinese is cut further."""
-        words = []
-        for chunk in line.split():
-            unspaced = chunk not in self.vocabulary and re.search(f"[{HAN}]", chunk)
-            words += split_chinese(chunk) if unspaced else [chunk]
-        return words
+    def cut(self, texts: Iterable[str]) -> Corpus:
+        return Corpus.of(map(self._segment, texts))
 
-    def parse(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
+    def _sentences(self, file: DataFile) -> list[conll.TaggedSentence]:
+        return conll.read_conll(
+            file.path,
+            file.encoding,
+            word_column=self.settings.word_column,
+            tag_column=self.settings.tag_column,
+            skip_bad_rows=file.skip_bad_rows,
+        )
+
+    def parse(self, file: DataFile) -> Examples:
         # A document repeats its names, so validating on a part of one would flatter the model.
         # Without enough documents, runs of neighbouring sentences stand in for them.
-        sentences = read_conll(file, encoding)
-        by_document = len({sentence.document for sentence in sentences}) >= 10
-        run = min(1 + len(sentences) // 50, 50)
-        return [
-            Example(line, words, tags, document if by_document else i // run)
-            for i, (line, words, tags, document) in enumerate(sentences)
-        ]
+        lines, words, tags, documents = zip(*self._sentences(file))
+        runs = np.arange(len(lines)) // min(1 + len(lines) // 50, 50)
+        groups = np.array(documents) if len(set(documents)) >= 10 else runs
+        return Examples(Corpus.of(self.in_time(words)), Corpus.of(tags), np.array(lines), groups)
 
-    def _folded(self, words: list[str]) -> list[str]:
-        return [word.lower() for word in words] if self.settings.lower else words
+    def _folded(self, word: str) -> str:
+        return word.lower() if self.settings.lower else word
 
-    def collect(
-        self, train: list[Example], everything: list[Example], file: FilePath
-    ) -> dict[str, list[str]]:
+    def _composed(self, word: str) -> str:
+        """With é as one character, as training counts it, unless the model knows it as two."""
+        return word if all(letter in self.alphabet for letter in word) else normalize("NFC", word)
+
+    def id_of(self, token: str) -> int:
+        return super().id_of(self._folded(self._composed(token)))
+
+    def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
+        words, letters = Counter[str](), Counter[str]()
+        for word, count in zip(train.x.types, train.x.counts().tolist()):
+            word = normalize("NFC", word)
+            words[self._folded(word)] += count
+            letters.update(dict.fromkeys(word, count))
+        common = words.most_common(self.settings.vocabulary_size)
         return {
-            "words": self.common_tokens([self._folded(example.x) for example in train]),
-            "characters": list(Vocabulary.build("".join(example.x) for example in train)),
+            "words": [word for word, count in common if count >= (self.settings.min_count or 1)],
+            "characters": [letter for letter, count in letters.most_common() if count],
             "labels": collect_labels(everything, file, MOST_TAGS),
         }
 
-    def build(self, vocabularies: dict[str, list[str]]) -> None:
-        self.vocabulary, self.labels = Vocabulary(vocabularies["words"]), vocabularies["labels"]
+    def build(self, vocabularies: Vocabularies) -> None:
+        self.vocabulary = Vocabulary(vocabularies["words"])
+        self.labels = Labels(vocabularies["labels"])
+        self._segment = Segmenter(self.vocabulary)
         self.alphabet = Vocabulary(vocabularies["characters"])
         self.model = models.Tagger(
             len(self.vocabulary),
@@ -93,61 +116,81 @@ class Tag(Task):
             **recurrent_options(self.settings),
         )
         self.model.embedding.weight.data.mul_(EMBEDDING_SCALE)
-        self.model.register_buffer("transitions", npseq.zeros(len(self.labels), len(self.labels)))
+        self._transitions = npseq.zeros(len(self.labels), len(self.labels))
+        self.model.register_buffer("transitions", self._transitions)
 
-    def prepare(self, items: list[Item]) -> None:
-        super().prepare(items)
-        scores = transition_scores((item.y for item in items), len(self.labels))
-        self.model.transitions.copy_(npseq.from_numpy(TRANSITION_WEIGHT * scores))
+    def show(self, examples: Examples) -> list[str]:
+        return [*super().show(examples), f"Tags: {self.labels.describe(examples.y)}"]
 
-    def _item(self, words: list[str], tags: list[int]) -> Item:
-        spellings = np.full((len(words), 2 * WORD_END + 2), PAD, np.int32)
-        for row, word in zip(spellings, words):
-            ids = self.alphabet.encode(
-                word[:WORD_END] + word[WORD_END:][-WORD_END:], sos=True, eos=True
-            )
-            row[: len(ids)] = ids
-        return Item(self.vocabulary.encode(self._folded(words)), tags, spellings)
+    def check(self, examples: Examples, file: FilePath) -> None:
+        try:
+            scheme_of([*self.labels, *examples.y.types])
+        except ValueError as error:
+            problem = f"its tags and the model's are of different schemes: {error}"
+            raise error_at(file, examples.lines[0], problem) from None
+        self.labels.name_the_new(examples.y, file)
 
-    def encode(self, examples: list[Example], file: FilePath) -> list[Item]:
-        tag_id = label_encoder(self.labels, file)
-        return [
-            self._item(e.x, [tag_id(tag, line) for line, tag in enumerate(e.y, e.line)])
-            for e in examples
-        ]
+    def prepare(self, train: Examples) -> None:
+        super().prepare(train)
+        ids = train.y.table(self.labels.id_of)
+        scores = transition_scores((ids[codes].tolist() for codes in train.y), len(self.labels))
+        self._transitions.copy_(npseq.from_numpy(TRANSITION_WEIGHT * scores))
 
-    def _logits(self, batch: list[Item]) -> Tensor:
+    def _spelling(self, word: str) -> list[int]:
+        word = self._composed(word)
+        ends = word[:WORD_END] + word[WORD_END:][-WORD_END:]
+        return self.alphabet.encode(ends, sos=True, eos=True) + [PAD] * (2 * WORD_END - len(ends))
+
+    def _logits(self, x: Corpus) -> Tensor:
         """(words, tags): the words of all the sentences, one after another."""
-        ids = pad([item.x for item in batch])
-        return self.model(self.hide_words(ids), characters=pad([item.extra for item in batch]))[
-            ids != PAD
-        ]
+        ids = self.ids(x)
+        return self.model(ids, characters=npseq.from_numpy(x.padded(self._spelling)))[ids != PAD]
 
-    def _tags(self, logits: Tensor, batch: list[Item]) -> list[list[str]]:
-        A, sentences = self.model.transitions.numpy(), logits.split([len(i.x) for i in batch])
+    def _tags(self, logits: Tensor, x: Corpus) -> list[list[str]]:
+        A, sentences = self._transitions.numpy(), logits.split(x.lengths.tolist())
         return [[self.labels[tag] for tag in viterbi(scores.numpy(), A)] for scores in sentences]
 
-    def loss(self, batch: list[Item]) -> Tensor:
-        tags = npseq.tensor([tag for item in batch for tag in item.y])
+    def loss(self, batch: Batch) -> Tensor:
+        tags = npseq.from_numpy(self.labels.ids(batch.y))
         smoothing = self.settings.label_smoothing
-        return F.cross_entropy(self._logits(batch), tags, label_smoothing=smoothing)
+        return F.cross_entropy(self._logits(batch.x), tags, label_smoothing=smoothing)
 
-    def validate(self, items: list[Item]) -> dict[str, float]:
-        batches = self.batches(items)
-        logits = npseq.cat([self._logits(batch) for batch in batches])
-        items = [item for batch in batches for item in batch]
-        tags = [tag for item in items for tag in item.y]
-        expected = [[self.labels[tag] for tag in item.y] for item in items]
-        predicted = self._tags(logits, items)
-        return {
-            "loss": F.cross_entropy(logits, npseq.tensor(tags)).item(),
-            "accuracy": accuracy(list(chain(*predicted)), list(chain(*expected))),
-            "f1": span_f1(predicted, expected),
-        }
+    def test(self, examples: Examples, **options: int) -> Report:
+        logits, predicted, expected = [], [], []
+        for x, y in self.batches(examples):
+            logits.append(self._logits(x))
+            predicted += self._tags(logits[-1], x)
+            expected += self.labels.names(y)
+        guesses, answers = list(chain(*predicted)), list(chain(*expected))
+        right = accuracy(guesses, answers)
+        scores = self.labels.loss(npseq.cat(logits), answers) | {"accuracy": right, "f1": right}
+        report = label_report(scores, guesses, answers)
 
-    def answer(self, batch: list[list[str]], **options: Any) -> list[str]:
-        items = [self._item(words, []) for words in batch]
+        # Parts of speech mark no spans, so each word counts alone and F1 is the accuracy.
+        scheme = scheme_of([*self.labels, *answers])
+        if any(scheme[tag] != ("I", tag) for tag in self.labels):
+            found, names = (
+                [
+                    (span[0] or "span", (i, span))
+                    for i, tags in enumerate(sentences)
+                    for span in find_spans(tags, scheme)
+                ]
+                for sentences in (predicted, expected)
+            )
+            scores["f1"], report.classes = span_f1(predicted, expected), class_scores(found, names)
+        return report
+
+    def answer(self, x: Corpus, **options: int) -> list[str]:
         return [
             " ".join(f"{word}/{tag}" for word, tag in zip(words, tags))
-            for words, tags in zip(batch, self._tags(self._logits(items), items))
+            for words, tags in zip(x.tokens(), self._tags(self._logits(x), x))
         ]
+
+    def records(
+        self, file: DataFile, column: str, is_table: bool | None
+    ) -> Iterable[list[tuple[int, str]]]:
+        """The records of a file like the training file are its sentences."""
+        if is_table is None and suffix_of(file.path) in conll.SUFFIXES:
+            sentences = conll.read_words(file.path, file.encoding, self.settings.word_column)
+            return [[(line, " ".join(words)) for line, words in sentences]]
+        return super().records(file, column, is_table)

@@ -1,38 +1,33 @@
 """`train` and `load`: from a data file to a model file, and back."""
 
-import importlib.util
 import math
 import os
-import sys
 import time
-import zlib
+from contextlib import nullcontext
 from dataclasses import asdict, replace
-from typing import Any
 
 import npseq
-from npseq.tasks import model_file
-from npseq.tasks.base_task import Example, Task
+from npseq.tasks import curves, model_file, progress
+from npseq.tasks.base_task import MOST_LOGITS, Task
 from npseq.tasks.classify import Classify
+from npseq.tasks.destination import Destination, checkpoint_of
+from npseq.tasks.examples import Examples, checksum, checksum_of_format_1
 from npseq.tasks.language_model import ModelLanguage
-from npseq.tasks.settings import Settings, check_choice, option
+from npseq.tasks.reading import DataFile
+from npseq.tasks.settings import Settings, Value, check_choice, option
 from npseq.tasks.tag import Tag
 from npseq.tasks.trainer import Trainer
 from npseq.tasks.translate import Translate
-from npseq.text.files import FilePath
+from npseq.text.files import FilePath, counted, warn
+from npseq.text.subwords import Subwords
 
 TASKS: dict[str, type[Task]] = {t.name: t for t in (Classify, Tag, ModelLanguage, Translate)}
 FEWEST_STEPS = 400  # a small file gets more epochs than the task's usual number
+VALIDATION_SHARE = 0.02  # of the minutes, for one validation
 _ALWAYS = (
-    "model",
-    "epochs",
-    "minutes",
-    "seed",
-    "clip",
-    "weight_decay",
-    "min_count",
-    "vocabulary_size",
+    "model", "epochs", "minutes", "seed", "clip", "weight_decay", "min_count", "vocabulary_size",
     "lower",
-)
+)  # fmt: skip
 
 
 def train(
@@ -40,192 +35,263 @@ def train(
     file: FilePath,
     out: FilePath | None = None,
     *,
+    target: FilePath | None = None,
     valid: FilePath | None = None,
+    valid_target: FilePath | None = None,
     resume: bool = False,
     plot: FilePath | None = None,
     encoding: str = "utf-8",
     quoted: bool | None = None,
+    skip_bad_rows: bool = False,
     quiet: bool = False,
-    **options: Any,
+    **options: Value,
 ) -> Task:
     """Train a model to classify, tag, model language ("lm") or translate, and write it to `out`.
 
     The other options are the fields of `Settings`. Without `epochs`, the run ends at the task's
     usual number of epochs or at `minutes`, whichever comes first.
     """
-    began = time.monotonic()
-
-    def say(message: str) -> None:
-        if not quiet:
-            print(message, file=sys.stderr)
-
     check_choice("the task", task, TASKS)
-    if out is not None:
-        model_file.check_destination(out)
+    if valid is None and valid_target is not None:
+        raise ValueError("--valid-target holds the translations of --valid; give both")
     if plot is not None:
-        _check_plot(plot, [file, valid, out])
-    saved = model_file.read(out) if resume and out is not None and os.path.exists(out) else None
-    if resume and saved is None:
-        say("There is no checkpoint to resume, so training starts afresh.")
-    job = _resumed(task, saved, options, out) if saved else _fresh(task, options)
+        curves.check_plot(plot, [file, target, valid, valid_target, out])
+    data = DataFile(file, encoding, quoted, skip_bad_rows, target)
+    valid_data = None if valid is None else data._replace(path=valid, target=valid_target)
 
-    examples = job.read(file, encoding, quoted)
-    parts = (
-        job.hold_out(examples) if valid is None else (examples, job.read(valid, encoding, quoted))
-    )
-    data = _checksum(parts)
-    if saved is None:
-        npseq.manual_seed(job.settings.seed)
-        vocabularies = job.collect(parts[0], examples, file)
-        job.build(vocabularies)
-    elif saved.get("data") == data:
-        vocabularies = saved["vocabularies"]
-    else:
-        raise ValueError(f"{out} was trained on other data; give the same files, or drop --resume")
-    train_items, valid_items = job.encode(parts[0], file), job.encode(parts[1], valid or file)
-    job.prepare(train_items)
-
-    if job.settings.epochs is None:
-        enough = math.ceil(FEWEST_STEPS / len(job.batches(train_items)))
-        minutes = job.settings.minutes or job.minutes
-        job.settings = replace(job.settings, epochs=max(job.epochs, enough), minutes=minutes)
-    say(_describe(job, *parts))
-
-    trainer = Trainer(
-        job.model,
-        lambda rng: job.batches(train_items, rng),
-        job.loss,
-        lambda: job.validate(valid_items),
-        job.settings,
-        job.best_by,
-    )
-    if saved:
-        trainer.load_state_dict(saved["training"])
-    job.history = trainer.history
-
-    def save(in_progress: bool = True) -> None:
-        if out is not None:
-            model_file.write(
-                out,
-                settings=asdict(job.settings),
-                vocabularies=vocabularies,
-                weights=trainer.best_weights if trainer.history else job.model.state_dict(),
-                data=data,
-                training=trainer.state_dict(in_progress),
-            )
-
-    try:
-        trainer.run(save, time.monotonic() - began, quiet)
-    except FloatingPointError:
-        if trainer.history or not (out and os.path.exists(out)):  # else an earlier model is better
-            save(in_progress=False)
-        raise
-    except KeyboardInterrupt:
-        if out is None or not os.path.exists(out):
-            raise
-        raise KeyboardInterrupt(f"interrupted; --resume goes on from {out}") from None
-    save(in_progress=False)
-
-    if best := trainer.best:
-        scores = (f"{k} {v:.4f}" for k, v in best.items() if k not in ("epoch", "train_loss"))
-        say(f"Kept the weights of epoch {best['epoch']:.3g}: validation {', '.join(scores)}")
+    run = _Run(None if out is None else Destination(out), quiet)
+    with run.destination.claimed() if run.destination else nullcontext():
+        run.choose(task, options, resume)
+        run.read(data, valid_data)
+        run.plan(options)
+        run.learn()
     if plot is not None:
-        _plot(job.history, plot)
-    return job
+        curves.plot_history(run.task.history, plot)
+    return run.task
 
 
 def load(path: FilePath) -> Task:
     """The model that `train` wrote, ready to `evaluate`, `predict` or `sample`."""
-    return _restore(model_file.read(path), path)
+    if not os.path.exists(path) and os.path.exists(checkpoint := checkpoint_of(path)):
+        raise ValueError(
+            f"{path} is not there, because its training is unfinished; go on with `npseq train "
+            f"--resume`, or use {checkpoint} as it is"
+        )
+    task = _restore(model_file.read(path), path)
+    if not task.finished:
+        warn(f"{path} is unfinished: its training stopped early, or is still going on")
+    return task
 
 
-def _restore(saved: dict[str, Any], path: FilePath | None) -> Task:
+class _Run:
+    """One call of `train`, in four stages."""
+
+    def __init__(self, destination: Destination | None, quiet: bool) -> None:
+        self.destination, self.quiet, self.began = destination, quiet, time.monotonic()
+
+    def say(self, message: str) -> None:
+        if not self.quiet:
+            progress.say(message)
+
+    def choose(self, name: str, options: dict[str, Value], resume: bool) -> None:
+        """Settle the task and its settings, afresh or from the run to resume."""
+        self.source = self.destination.to_resume() if resume and self.destination else None
+        self.saved = model_file.read(self.source) if self.source else None
+        if self.source and self.saved:
+            self.task = _resumed(name, self.saved, options, self.source)
+        else:
+            self.task = _fresh(name, options)
+            if resume:
+                self.say("There is no checkpoint to resume, so training starts afresh.")
+            if self.destination:
+                self.destination.begin()
+        if self.task.settings.epochs is None and self.task.settings.minutes is None:
+            self.task.settings = replace(self.task.settings, minutes=self.task.minutes)
+
+    def read(self, file: DataFile, valid_file: DataFile | None) -> None:
+        """Read the examples, and make a model that fits them."""
+        task, saved = self.task, self.saved
+        self.split = saved.split if saved else model_file.VERSION
+        task.deadline = self.began + 60 * (task.settings.minutes or math.inf)
+        examples = task.read(file)
+        if valid_file is None:
+            self.train, self.valid = task.hold_out(examples, by_text=self.split > 1)
+        else:
+            self.train, self.valid = examples, task.read(valid_file)
+            if task.name != "lm" and (seen := self.valid.x.count_in(self.train.x)):
+                problem = f"{seen:,} of its {counted(len(self.valid), 'text')} are in {file.path}"
+                warn(f"{valid_file.path}: {problem} too, which flatters the validation scores")
+        task.deadline = math.inf
+
+        self.data = (checksum if self.split > 1 else checksum_of_format_1)(self.train, self.valid)
+        if saved is None:
+            npseq.manual_seed(task.settings.seed)
+            self.vocabularies = task.collect(self.train, examples, file.path)
+            task.build(self.vocabularies)
+        elif saved.data == self.data:
+            self.vocabularies = saved.vocabularies
+        else:
+            problem = f"{self.source} was trained on other data"
+            raise ValueError(f"{problem}; give the same files, or drop --resume")
+        if valid_file is not None:
+            task.check(self.valid, valid_file.path)
+        task.prepare(self.train)
+        for line in task.show(examples):
+            self.say(line)
+
+    def plan(self, options: dict[str, Value]) -> None:
+        """Fit the batch to the memory, the epochs to the data, and the validation to the time."""
+        task = self.task
+        if self.saved is None and "batch_size" not in options:
+            most = max(int(MOST_LOGITS / task.logits_per_example(self.train)), 1)
+            task.settings = replace(task.settings, batch_size=min(task.settings.batch_size, most))
+        if task.settings.epochs is None:
+            enough = math.ceil(FEWEST_STEPS / len(task.batches(self.train)))
+            task.settings = replace(task.settings, epochs=max(task.epochs, enough))
+
+        self.validated, self.seconds_each = None, 0.0
+        if task.settings.minutes is not None:
+            allowed = VALIDATION_SHARE * 60 * task.settings.minutes
+            self.seconds_each = _seconds_to_validate_one(task, self.valid, allowed)
+            self.validated = max(int(allowed / self.seconds_each), 1)
+        if self.saved is not None:  # its earlier scores must stay comparable
+            self.validated = self.saved.validated
+        self.scored = self.valid.spread(self.validated or len(self.valid))
+        self.say(self._describe())
+
+    def learn(self) -> None:
+        task, destination = self.task, self.destination
+        self.trainer = trainer = Trainer(
+            task.model,
+            lambda rng: task.batches(self.train, rng),
+            task.loss,
+            self._validate,
+            task.settings,
+            task.best_by,
+        )
+        trainer.validation_seconds = self.seconds_each * len(self.scored)
+        if self.saved:
+            trainer.load_state_dict(self.saved.training)
+            self.saved = None  # frees its weights
+        task.history = trainer.history
+
+        def checkpoint() -> None:
+            if destination:
+                destination.keep(self._contents(in_progress=True))
+
+        try:
+            trainer.run(checkpoint, time.monotonic() - self.began, self.quiet)
+        except FloatingPointError as error:
+            if destination and trainer.history and destination.keep(self._contents()):
+                error.args = (f"{error}. The best weights are in {destination.checkpoint}",)
+            raise
+        except KeyboardInterrupt:
+            if destination and os.path.exists(destination.checkpoint):
+                message = f"interrupted; --resume goes on from {destination.checkpoint}"
+                raise KeyboardInterrupt(message) from None
+            raise
+        task.finished = True
+        if destination:
+            destination.finish(self._contents(finished=True))
+
+        if trainer.at.epochs_done < 1:
+            steps, part = counted(trainer.at.steps, "step"), f"{100 * trainer.at.epochs_done:.2g}%"
+            self.say(f"The time allowed {steps}, on {part} of the data; more --minutes would help.")
+        if best := trainer.best:
+            scores = (f"{k} {v:.4f}" for k, v in best.items() if k not in ("epoch", "train_loss"))
+            on = "on the training data," if self.valid is self.train else "validation"
+            self.say(f"Kept the weights of epoch {best['epoch']:.3g}: {on} {', '.join(scores)}")
+
+    def _validate(self) -> dict[str, float]:
+        scores = self.task.validate(self.scored)
+        if "loss" not in scores:
+            raise ValueError("no label of the --valid file is in the training file")
+        if not self.quiet and math.isfinite(scores["loss"]) and (remark := self.task.remark()):
+            self.say(f"epoch {self.trainer.at.epochs_done:.3g}, {remark}")
+        return scores
+
+    def _contents(self, in_progress: bool = False, finished: bool = False) -> model_file.Contents:
+        task, trainer = self.task, self.trainer
+        return model_file.Contents(
+            settings=asdict(task.settings),
+            vocabularies=self.vocabularies,
+            subwords={k: t.subwords.description for k, t in task.tokenizers.items() if t.subwords},
+            weights=trainer.best_weights if trainer.history else task.model.state_dict(),
+            finished=finished,
+            data=self.data,
+            split=self.split,
+            validated=None if len(self.scored) == len(self.valid) else len(self.scored),
+            training=trainer.state_dict(in_progress),
+        )
+
+    def _describe(self) -> str:
+        task, settings = self.task, self.task.settings
+        used = ["model", *task.defaults(settings), "epochs", "minutes", "seed"]
+        values = {name: getattr(settings, name) for name in used if not name.endswith("_column")}
+        checking = f"{len(self.scored):,}"
+        if self.valid is self.train:
+            checking = "the same, having too few different ones to split,"
+        elif len(self.scored) < len(self.valid):
+            checking += f" (of {len(self.valid):,}, to keep the time)"
+        return (
+            f"{counted(len(self.train), 'example')} ({self.train.x.lengths.sum():,} tokens) to "
+            f"train on and {checking} to validate on; {len(task.vocabulary):,} tokens known, "
+            f"{sum(p.numel() for p in task.model.parameters()):,} weights\n"
+            + ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in values.items() if v is not None)
+        )
+
+
+def _seconds_to_validate_one(task: Task, valid: Examples, allowed: float) -> float:
+    """Timed on more and more examples, until all would fit in the time or a good part is used."""
+    task.model.eval()
+    count = 1
+    while True:
+        began = time.monotonic()
+        with npseq.no_grad():
+            task.validate(some := valid.spread(count))
+        seconds = max(time.monotonic() - began, 1e-6)
+        each = seconds / len(some)
+        if each * len(valid) <= allowed or (count > 1 and seconds > allowed / 5):
+            return each
+        count *= 2 if seconds > allowed / 20 else 4
+
+
+def _restore(saved: model_file.Contents, path: FilePath) -> Task:
     try:
-        settings = Settings(**saved["settings"])
-        job = TASKS[settings.task](settings)
-        job.build(saved["vocabularies"])
-        job.model.load_state_dict(saved["weights"])
-        job.history = saved["training"]["position"]["history"]
+        settings = Settings().changed(saved.settings)
+        task = TASKS[settings.task](settings)
+        if settings.tokens == "subwords":
+            for name, tokenizer in task.tokenizers.items():
+                tokenizer.subwords = Subwords(saved.subwords[name])
+        task.build(saved.vocabularies)
+        task.model.load_state_dict(saved.weights)
+        task.history, task.finished = saved.training["position"]["history"], saved.finished
     except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
-        raise ValueError(f"{path} is damaged: its parts do not fit together") from error
-    job.model.eval()
-    return job
+        raise model_file.damaged(path) from error
+    task.model.eval()
+    return task
 
 
-def _fresh(task: str, options: dict[str, Any]) -> Task:
-    kind = TASKS[task]
-    options = {"model": kind.choices[0], **options}
-    chosen = kind(Settings(task, **options))
+def _fresh(name: str, options: dict[str, Value]) -> Task:
+    kind = TASKS[name]
+    chosen = kind(Settings(name, model=kind.choices[0], tokens=kind.tokens).changed(options))
     defaults = kind.defaults(chosen.settings)
     chosen.refuse_unused(options, [*_ALWAYS, *defaults])
-    return kind(Settings(task, **(defaults | options)))
+    return kind(chosen.settings.changed(defaults | options))
 
 
-def _resumed(
-    task: str, saved: dict[str, Any], options: dict[str, Any], out: FilePath | None
-) -> Task:
+def _resumed(name: str, saved: model_file.Contents, options: dict[str, Value], path: str) -> Task:
     """The saved task. Only the length of the run and the learning rate may change."""
-    job = _restore(saved, out)
-    for name, value in {"task": task, **options}.items():
-        was = getattr(job.settings, name, None)
-        if value != was and name not in ("epochs", "minutes", "lr"):
-            what = "the task" if name == "task" else option(name)
+    task = _restore(saved, path)
+    for key, value in {"task": name, **options}.items():
+        was = getattr(task.settings, key, None)
+        # Another name or number for a column is judged by the data that it gives.
+        if value != was and key not in ("epochs", "minutes", "lr") and "_column" not in key:
+            what = "the task" if key == "task" else option(key)
             raise ValueError(
-                f"{out} was trained with {what} {was}, not {value}; drop it or --resume"
+                f"{path} was trained with {what} {was}, not {value}; drop it or --resume"
             )
     if "epochs" in options or "minutes" in options:
         options = {"epochs": None, "minutes": None, **options}
-    job.settings = replace(job.settings, **options)
-    return job
-
-
-def _checksum(parts: tuple[list[Example], list[Example]]) -> int:
-    crc = 0
-    for examples in parts:
-        for example in examples:
-            crc = zlib.crc32("\0".join([*example.x, "", *example.y, ""]).encode(), crc)
-        crc = zlib.crc32(b"\1", crc)
-    return crc
-
-
-def _describe(job: Task, train: list[Example], valid: list[Example]) -> str:
-    settings = job.settings
-    used = ["model", *job.defaults(settings), "epochs", "minutes", "seed"]
-    values = {name: getattr(settings, name) for name in used if not name.endswith("_column")}
-    tokens = sum(len(example.x) for example in train)
-    checking = "the same, being too few to split," if valid is train else f"{len(valid):,}"
-    return (
-        f"{len(train):,} examples ({tokens:,} tokens) to train on and {checking} to validate on; "
-        f"{len(job.vocabulary):,} tokens known, "
-        f"{sum(p.numel() for p in job.model.parameters()):,} weights\n"
-        + ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in values.items() if v is not None)
-    )
-
-
-def _check_plot(plot: FilePath, others: list[FilePath | None]) -> None:
-    """Refuse now what would fail after the training."""
-    if importlib.util.find_spec("matplotlib") is None:
-        raise ImportError("--plot needs matplotlib: pip install 'npseq[plot]'")
-    check_choice(
-        "the suffix of --plot", os.path.splitext(plot)[1].lower(), (".png", ".svg", ".pdf")
-    )
-    if os.path.realpath(plot) in [os.path.realpath(path) for path in others if path]:
-        raise ValueError(f"--plot would overwrite {plot}; choose another name")
-    model_file.check_folder(plot)
-
-
-def _plot(history: list[dict[str, float]], plot: FilePath) -> None:
-    from matplotlib.figure import Figure
-
-    from npseq.study import plot_learning_curves
-
-    def curve(name: str) -> dict[float, float]:
-        return {entry["epoch"]: entry[name] for entry in history}
-
-    score = next((name for name in ("f1", "accuracy") if history and name in history[0]), None)
-    figure = Figure(figsize=(10 if score else 6, 4), layout="constrained")
-    axes = figure.subplots(1, 2 if score else 1, squeeze=False)[0]
-    plot_learning_curves({"training": curve("train_loss"), "validation": curve("loss")}, ax=axes[0])
-    if score:
-        plot_learning_curves({"validation": curve(score)}, ylabel=score, ax=axes[1])
-    figure.savefig(plot)
+    task.settings = task.settings.changed(options)
+    return task

@@ -2,23 +2,41 @@
 
 import math
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 import numpy as np
 
 import npseq
 from npseq import Tensor, nn, optim
+from npseq.tasks.progress import progress_bar
 from npseq.tasks.settings import Settings
 
 WARM_UP = 0.03  # the part of a run in which the learning rate rises
 BLOW_UP = 20  # a running loss this many times the first one has diverged
 CHECKPOINT_SECONDS = 2.0  # or longer, so that saving takes 2% of a run at most
+SAVING_SPEED = 200e6  # bytes a second, as a guess until it is known
+TOO_FEW_STEPS = 10  # to be called training
+
+AnyBatch = TypeVar("AnyBatch")
+
+
+class OutOfTime(ValueError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"no time is left to train: {cause}. No model is written; give more --minutes"
+        )
+
+
+class TrainerState(TypedDict):
+    position: dict[str, Any]
+    weights: NotRequired[dict[str, Tensor]]
+    optimizer: NotRequired[dict[str, Any]]
+    generator: NotRequired[Tensor]
 
 
 @dataclass
@@ -27,6 +45,7 @@ class _Position:
 
     epoch: int = 0
     batch: int = 0  # within the epoch
+    steps: int = 0
     epochs_done: float = 0.0
     seconds: float = 0.0
     progress: float = 0.0  # from 0 to 1, by epochs or by the clock, whichever is ahead
@@ -37,7 +56,7 @@ class _Position:
     history: list[dict[str, float]] = field(default_factory=list)
 
 
-class Trainer:
+class Trainer(Generic[AnyBatch]):
     """AdamW with clipping, on a learning rate that falls to zero as the epochs or minutes run out.
 
     batches(rng)  lists one epoch's batches, drawing any randomness from the NumPy generator
@@ -51,8 +70,8 @@ class Trainer:
     def __init__(
         self,
         model: nn.Module,
-        batches: Callable[[np.random.Generator], Sequence[Any]],
-        loss: Callable[[Any], Tensor],
+        batches: Callable[[np.random.Generator], Sequence[AnyBatch]],
+        loss: Callable[[AnyBatch], Tensor],
         validate: Callable[[], dict[str, float]],
         settings: Settings,
         best_by: str = "loss",
@@ -66,7 +85,11 @@ class Trainer:
         )
         self.at = _Position()
         self.best_weights = self._copy_weights()
-        self._validation_seconds = 0.0
+        # What the clock must leave room for. A caller may know the first before it is measured.
+        self.validation_seconds = self._step_seconds = 0.0
+        self._saving_seconds = (
+            sum(p.numpy().nbytes for p in self.best_weights.values()) / SAVING_SPEED
+        )
 
     @property
     def history(self) -> list[dict[str, float]]:
@@ -87,25 +110,19 @@ class Trainer:
         `checkpoint` is called between steps every few seconds, and on Ctrl-C before the
         KeyboardInterrupt goes on. `spent` is the part of the time, in seconds, that is already
         gone. A run that diverges raises FloatingPointError, with the best weights in place too.
+        One whose minutes allow next to no steps raises OutOfTime, a ValueError.
         """
-        from tqdm import tqdm
-
         at = self.at
         self._origin = time.monotonic() - at.seconds - spent
         self._start = spent  # the schedule begins here
         if at.epochs_done:  # a resumed run, which may have been given more epochs or minutes
             at.progress = self._progress()
             at.validated_at = min(at.validated_at, at.progress)
-        next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
-        layout = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
-        bar = tqdm(
-            total=1.0,
-            initial=min(at.progress, 1.0),
-            bar_format=layout,
-            disable=quiet,
-            mininterval=0.2 if sys.stderr.isatty() else 10.0,
-            smoothing=0,
-        )
+        elif self._progress() >= 1:
+            raise OutOfTime(f"reading and preparing took {spent:.1f} seconds")
+        # A checkpoint holds the weights, the best ones and Adam's two moments.
+        next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 10 * 4 * self._saving_seconds)
+        bar = progress_bar(min(at.progress, 1.0), quiet)
         # Overflow shows in the loss or the gradient, and is reported there with its cause.
         with bar, _deferred_interrupt() as interrupt, np.errstate(all="ignore"):
             try:
@@ -119,7 +136,7 @@ class Trainer:
                     if interrupt.is_set():
                         checkpoint()
                         raise KeyboardInterrupt
-                    if (now := time.monotonic()) > next_checkpoint:
+                    if (now := time.monotonic()) > next_checkpoint and self._worth_saving():
                         checkpoint()
                         next_checkpoint = now + max(
                             CHECKPOINT_SECONDS, 50 * (time.monotonic() - now)
@@ -130,17 +147,24 @@ class Trainer:
                 raise
         self._keep_best()
 
+    def _worth_saving(self) -> bool:
+        """Not before anything is learned, nor when saving would take the time that is left."""
+        left = self.at.seconds * (1 - self.at.progress) / max(self.at.progress, 1e-9)
+        return self.at.steps >= TOO_FEW_STEPS and left > 3 * 4 * self._saving_seconds
+
     def _steps(self) -> Iterator[None]:
         """Take one step at a time. At each yield the run can be saved, and resumed exactly."""
         at = self.at
         self.model.train()
+        if at.progress >= 1 and at.losses:  # resumed with no time left, and these steps unscored
+            self._record()
         while at.progress < 1:
             batches = self._batches(np.random.default_rng([self.settings.seed, at.epoch]))
             for batch in batches[at.batch :]:
                 at.batch += 1
                 at.epochs_done = at.epoch + at.batch / len(batches)
                 before, at.progress = at.progress, self._progress()
-                self._step(batch, min((before + at.progress) / 2, 0.999))
+                self._timed_step(batch, min((before + at.progress) / 2, 0.999))
                 if at.batch == len(batches):
                     at.epoch, at.batch = at.epoch + 1, 0
 
@@ -161,12 +185,22 @@ class Trainer:
         by_epochs = self.at.epochs_done / self._epochs()
         if self.settings.minutes is None:
             return by_epochs
-        # Leave time to validate and save once more.
-        end = 0.98 * 60 * self.settings.minutes - 2 * self._validation_seconds
-        elapsed = time.monotonic() - self._origin
-        return max(by_epochs, (elapsed - self._start) / max(end - self._start, 1e-9))
+        # Leave time to step, validate and save once more.
+        reserve = 2 * (self._step_seconds + self.validation_seconds) + self._saving_seconds
+        span = 0.98 * 60 * self.settings.minutes - reserve - self._start
+        elapsed = time.monotonic() - self._origin - self._start
+        return max(by_epochs, elapsed / span if span > 0 else 1.0)
 
-    def _step(self, batch: Any, progress: float) -> None:
+    def _timed_step(self, batch: AnyBatch, progress: float) -> None:
+        at, began = self.at, time.monotonic()
+        self._step(batch, progress)
+        at.steps += 1
+        self._step_seconds += (time.monotonic() - began - self._step_seconds) / min(at.steps, 10)
+        if at.progress >= 1 > at.epochs_done and at.steps < TOO_FEW_STEPS:
+            cause = f"reading took {self._start:.1f} seconds, and a step {self._step_seconds:.2g}"
+            raise OutOfTime(cause)
+
+    def _step(self, batch: AnyBatch, progress: float) -> None:
         at, settings = self.at, self.settings
         lr = settings.lr * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
         self.optimizer.param_groups[0]["lr"] = lr
@@ -201,12 +235,12 @@ class Trainer:
         at.losses, at.validated_at = [], at.progress
         if self.best is at.history[-1]:
             self.best_weights = self._copy_weights()
-        self._validation_seconds = time.monotonic() - began
+        self.validation_seconds = time.monotonic() - began
 
     def _diverged(self, cause: str) -> FloatingPointError:
         return FloatingPointError(
-            f"training diverged in epoch {math.ceil(self.at.epochs_done)}: {cause}. The best "
-            f"weights are kept; try a learning rate (--lr) below {self.settings.lr:g}"
+            f"training diverged in epoch {math.ceil(self.at.epochs_done)}: {cause}; "
+            f"try a learning rate (--lr) below {self.settings.lr:g}"
         )
 
     def _copy_weights(self) -> dict[str, Tensor]:
@@ -216,18 +250,19 @@ class Trainer:
         self.model.load_state_dict(self.best_weights)
         self.model.eval()
 
-    def state_dict(self, in_progress: bool = True) -> dict[str, Any]:
+    def state_dict(self, in_progress: bool = True) -> TrainerState:
         """What resuming needs beside the best weights. A finished run needs only its position."""
-        state: dict[str, Any] = {"position": asdict(self.at)}
+        state: TrainerState = {"position": asdict(self.at)}
         if in_progress:
             state["weights"] = self.model.state_dict()
             state["optimizer"] = self.optimizer.state_dict()
             state["generator"] = npseq.get_rng_state()
         return state
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: TrainerState) -> None:
         """Resume. The model held the best weights when this Trainer was made."""
         self.at = _Position(**state["position"])
+        self.at.steps = self.at.steps or TOO_FEW_STEPS  # format 1 kept no count
         if "weights" in state:
             self.model.load_state_dict(state["weights"])
             self.optimizer.load_state_dict(state["optimizer"])

@@ -1,13 +1,26 @@
 """Sequence to sequence: a target text for each source text."""
 
 import re
-from typing import Any
 
+import numpy as np
+
+import npseq
 from npseq import Tensor, decoding, models
-from npseq.tasks.base_task import CELLS, Example, Item, Task, recurrent_options, transformer_options
-from npseq.tasks.batching import pad
-from npseq.tasks.settings import Settings, check_choice, check_range
-from npseq.text import Vocabulary, bleu, perplexity, read_table
+from npseq.tasks.base_task import (
+    CELLS,
+    Answer,
+    Task,
+    Vocabularies,
+    recurrent_options,
+    transformer_options,
+)
+from npseq.tasks.examples import Batch, Examples
+from npseq.tasks.reading import DataFile
+from npseq.tasks.reports import Report
+from npseq.tasks.settings import Settings, Value, check_choice, check_range
+from npseq.tasks.tokenizer import SUBWORDS, Tokenizer
+from npseq.text import EOS, UNK, Vocabulary, bleu, bleu_tokens, perplexity
+from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath
 from npseq.text.tokenizers import HAN
 
@@ -31,15 +44,24 @@ class Translate(Task):
     epochs, minutes = 15, 10.0
     held_out = 0.02
     writes_text = True
-    answer_options = ("beam",)
+    tokens = "subwords"
+    reads = "source"
+    answer_options = ("beam", "top")
+
+    model: models.AttentionEncoderDecoder | models.EncoderDecoder | models.TransformerEncoderDecoder
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.tokenizer.writes = settings.tokens != "subwords"  # words are cut alike on both sides
+        self.target_tokenizer = self.tokenizers["target"] = Tokenizer(settings, writes=True)
 
     @classmethod
-    def defaults(cls, chosen: Settings) -> dict[str, Any]:
-        usual: dict[str, Any] = {
+    def defaults(cls, chosen: Settings) -> dict[str, Value]:
+        usual: dict[str, Value] = {
             "source_column": "source",
             "target_column": "target",
-            "tokens": "chinese",
-            "vocabulary_size": 20_000,
+            "tokens": cls.tokens,
+            "vocabulary_size": SUBWORDS if chosen.tokens == "subwords" else 20_000,
             "batch_size": 64,
             "weight_decay": 0.1,
             "label_smoothing": 0.1,
@@ -57,80 +79,85 @@ class Translate(Task):
             "dropout": 0.25,
         }
 
-    def parse(self, file: FilePath, encoding: str, quoted: bool | None) -> list[Example]:
-        columns = self.settings.source_column, self.settings.target_column
-        rows = read_table(file, columns, encoding, quoted)
-        groups: dict[str, int] = {}  # the translations of one source stay on one side of a split
-        return [
-            Example(line, self.tokenize(x), self.tokenize(y), groups.setdefault(x, len(groups)))
-            for line, (x, y) in rows
-        ]
+    def parse(self, file: DataFile) -> Examples:
+        lines, sources, targets = self.read_pairs(file, "source", "target")
+        self.tokenizer.learn(sources)
+        self.target_tokenizer.learn(targets)
+        x, y = self.cut(sources), self.target_tokenizer.corpus(self.in_time(targets))
+        first: dict[str, int] = {}  # the translations of one source stay on one side of a split
+        groups = np.array([first.setdefault(source, i) for i, source in enumerate(sources)])
+        return Examples(x, y, lines, groups, np.array(targets, object))
 
-    def collect(
-        self, train: list[Example], everything: list[Example], file: FilePath
-    ) -> dict[str, list[str]]:
+    def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
         return {
-            "source": self.common_tokens([example.x for example in train]),
-            "target": self.common_tokens([example.y for example in train]),
+            "source": self.tokenizer.common_tokens(train.x),
+            "target": self.target_tokenizer.common_tokens(train.y),
         }
 
-    def build(self, vocabularies: dict[str, list[str]]) -> None:
+    def build(self, vocabularies: Vocabularies) -> None:
         settings = self.settings
         check_choice("--cell", settings.cell, CELLS)
         self.vocabulary = Vocabulary(vocabularies["source"])
         self.target_vocabulary = Vocabulary(vocabularies["target"])
-        kind: Any
-        if settings.model == "transformer":
-            kind, options = models.TransformerEncoderDecoder, transformer_options(settings)
-        elif settings.model in CONTEXTS:
-            kind, options = models.EncoderDecoder, recurrent_options(settings)
-            options |= {"context": CONTEXTS[settings.model], "bidirectional": True}
-        else:
-            kind, options = models.AttentionEncoderDecoder, recurrent_options(settings)
-            options |= {"score": settings.score, **ATTENTION[settings.model]}
         sizes = len(self.vocabulary), len(self.target_vocabulary)
-        self.model = kind(*sizes, tie_weights=True, **options)
-        if settings.model != "transformer":
-            self.model.encoder.embedding.weight.data.mul_(EMBEDDING_SCALE)
+        if settings.model == "transformer":
+            options = transformer_options(settings)
+            self.model = models.TransformerEncoderDecoder(*sizes, tie_weights=True, **options)
+            return
+        options = recurrent_options(settings) | {"tie_weights": True}
+        if settings.model in CONTEXTS:
+            options |= {"context": CONTEXTS[settings.model], "bidirectional": True}
+            self.model = models.EncoderDecoder(*sizes, **options)
+        else:
+            options |= {"score": settings.score, **ATTENTION[settings.model]}
+            self.model = models.AttentionEncoderDecoder(*sizes, **options)
+        self.model.encoder.embedding.weight.data.mul_(EMBEDDING_SCALE)
 
-    def _source(self, tokens: list[str]) -> list[int]:
-        return self.vocabulary.encode(tokens, eos=True)
+    def logits_per_example(self, examples: Examples) -> float:
+        return (examples.y.lengths.mean() + 1) * len(self.target_vocabulary)
 
-    def encode(self, examples: list[Example], file: FilePath) -> list[Item]:
-        target = self.target_vocabulary.encode
-        return [Item(self._source(e.x), target(e.y, eos=True)) for e in examples]
+    def _padded(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        target = batch.y.padded(self.target_vocabulary.__getitem__, last=EOS)
+        return self.ids(batch.x, last=EOS), npseq.from_numpy(target)
 
-    def _padded(self, batch: list[Item]) -> tuple[Tensor, Tensor]:
-        return pad([item.x for item in batch]), pad([item.y for item in batch])
-
-    def loss(self, batch: list[Item]) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor:
         return self.model.loss(*self._padded(batch), label_smoothing=self.settings.label_smoothing)
 
-    def validate(self, items: list[Item]) -> dict[str, float]:
-        log_p = (self.model.log_probability(*self._padded(b)).sum() for b in self.batches(items))
-        loss = -sum(map(float, log_p)) / sum(len(item.y) for item in items)
+    def validate(self, examples: Examples) -> dict[str, float]:
+        log_p = (self.model.log_probability(*self._padded(b)).sum() for b in self.batches(examples))
+        loss = -sum(map(float, log_p)) / int((examples.y.lengths + 1).sum())
         return {"loss": loss, "perplexity": perplexity(loss)}
 
-    def test(self, examples: list[Example], file: FilePath, **options: Any) -> dict[str, float]:
-        translations = self.answer_all([example.x for example in examples], **options)
-        references = [_bleu_tokens(self.join(example.y)) for example in examples]
-        score = bleu(list(map(_bleu_tokens, translations)), references)
-        return super().test(examples, file) | {"bleu": score}
+    def test(self, examples: Examples, **options: int) -> Report:
+        """BLEU is sacrebleu's for the lines that `predict` prints, by "zh" if they are Chinese."""
+        assert examples.references is not None
+        references = [text.lower() if self.settings.lower else text for text in examples.references]
+        everything = "".join(references)
+        chinese = len(re.findall(f"[{HAN}]", everything)) > len(everything) / 5
+        sides = map(str, self.answer_all(examples.x, **options)), references
+        score = bleu(*([bleu_tokens(text, chinese=chinese) for text in side] for side in sides))
+        return Report(self.validate(examples) | {"bleu": score})
 
-    def answer(self, batch: list[list[str]], **options: Any) -> list[str]:
-        beam = options.get("beam", 5)
-        check_range("beam", beam, 1, 100)
+    def answer(
+        self, x: Corpus, beam: int = 5, top: int | None = None, **options: int
+    ) -> list[Answer]:
+        for name, value in (("beam", beam), ("top", 1 if top is None else top)):
+            check_range(name, value, 1, 100)
+        width = max(beam, top or 1)
         found = decoding.beam_search(
             self.model,
-            pad([self._source(tokens) for tokens in batch]),
-            max_length=[3 * len(tokens) + 20 for tokens in batch],
-            width=beam,
+            self.ids(x, last=EOS),
+            max_length=(3 * x.lengths + 20).tolist(),
+            width=width,
+            n_best=1 if top is None else width,
             length_penalty=1.0,
+            banned=[UNK] if self.settings.tokens == "subwords" else [],
         )
-        texts = (self.join(self.target_vocabulary.decode(best.tokens)) for best, *_ in found)
-        return [text.replace("\n", " ") for text in texts]
-
-
-def _bleu_tokens(text: str) -> list[str]:
-    """The tokens as given, whatever the model's: between spaces, each Chinese character apart."""
-    return re.findall(f"[{HAN}]|[^\\s{HAN}]+", text)
+        answers: list[Answer] = []
+        for hypotheses in found:
+            scores: dict[str, float] = {}  # different subwords may spell one text
+            for hypothesis in hypotheses:
+                text = self.target_tokenizer.join(self.target_vocabulary.decode(hypothesis.tokens))
+                scores.setdefault(re.sub("[\t\n]", " ", text), hypothesis.score)
+            answers.append(next(iter(scores)) if top is None else list(scores.items())[:top])
+        return answers

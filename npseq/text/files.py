@@ -1,25 +1,65 @@
-"""Read plain text and CoNLL files. Every refusal is a ValueError that names the file and line."""
+"""Read plain text. Every refusal of a data file is a ValueError that names the file and line."""
 
 import codecs
+import gzip
 import io
-import re
-from collections import Counter
+import warnings
+import zlib
 from collections.abc import Iterator
 from os import PathLike
-from typing import NamedTuple
 
 FilePath = str | PathLike[str]
 
+MOST_LISTED = 20  # bad rows whose faults are spelled out
 
-class TaggedSentence(NamedTuple):
-    line: int
-    words: list[str]
-    tags: list[str]
-    document: int
+# How the files begin that are taken for text by mistake
+_NOT_TEXT = {
+    b"PK\3\4": "an Excel workbook or another zip archive; save it as CSV UTF-8, or unpack it",
+    b"\xd0\xcf\x11\xe0": "an old Excel or Word file; save it as CSV UTF-8 or as plain text",
+    b"PAR1\x15": "a Parquet file; export it as CSV or JSON Lines",
+    b"\x1f\x8b": "compressed with gzip; unpack it, or give it a name that ends in .gz",
+    b"BZh91AY": "compressed with bzip2; unpack it",
+    b"\xfd7zXZ": "compressed with xz; unpack it",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it",
+}
+
+
+class DataWarning(UserWarning):
+    """Something about a file that its owner should know, though the work goes on."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def error_at(path: FilePath, line: int, problem: str) -> ValueError:
     return ValueError(f"{path}, line {line}: {problem}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def refuse_or_list(path: FilePath, faults: list[tuple[int, str]], skip: bool) -> None:
+    """Refuse the first of these (line, problem), or with `skip` say which rows are passed over."""
+    faults = sorted(faults)
+    if faults and not skip:
+        line, problem = faults[0]
+        rows = counted(len(faults), "bad row")
+        raise error_at(path, line, f"{problem} (--skip-bad-rows passes over {rows})")
+    for line, problem in faults[:MOST_LISTED]:
+        warn(f"{path}, line {line}: passed over: {problem}")
+    if rest := [str(line) for line, _ in faults[MOST_LISTED:]]:
+        warn(f"{path}: passed over {counted(len(rest), 'more bad row')}: lines {', '.join(rest)}")
+
+
+def suffix_of(path: FilePath) -> str:
+    """ "csv" for reviews.CSV and for reviews.csv.gz."""
+    return str(path).lower().removesuffix(".gz").rpartition(".")[2]
+
+
+def open_bytes(path: FilePath) -> io.BufferedIOBase:
+    return gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb")  # noqa: SIM115
 
 
 def stream_lines(file: io.BufferedIOBase, encoding: str, name: FilePath) -> Iterator[list[str]]:
@@ -36,7 +76,13 @@ def stream_lines(file: io.BufferedIOBase, encoding: str, name: FilePath) -> Iter
 
     done, unfinished, more = 0, [], True
     while more:
-        data = file.read1(1 << 16)
+        try:
+            data = file.read1(1 << 16)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise error_at(name, done + 1, "this is not a whole gzip file") from None
+        for signature, kind in _NOT_TEXT.items():
+            if not done and data.startswith(signature):
+                raise error_at(name, 1, f"this is {kind}")
         more = bool(data)
         try:
             text = decoder.decode(data, final=not more)
@@ -61,9 +107,9 @@ def stream_lines(file: io.BufferedIOBase, encoding: str, name: FilePath) -> Iter
 
 def read_text(path: FilePath, encoding: str = "utf-8") -> str:
     """The whole of a file that is not blank."""
-    with open(path, "rb") as file:
+    with open_bytes(path) as file:
         text = "".join(map("".join, stream_lines(file, encoding, path)))
-    if not text.strip():
+    if not text or text.isspace():
         raise error_at(path, 1, "the file is empty")
     return text
 
@@ -72,37 +118,3 @@ def read_lines(path: FilePath, encoding: str = "utf-8") -> list[tuple[int, str]]
     """(line number, stripped line) for each line that is not blank."""
     lines = map(str.strip, read_text(path, encoding).split("\n"))
     return [(number, line) for number, line in enumerate(lines, 1) if line]
-
-
-def read_conll(path: FilePath, encoding: str = "utf-8") -> list[TaggedSentence]:
-    """Sentences from a file with a word on each line: the word first, its tag last.
-
-    A blank line ends a sentence, and a -DOCSTART- line begins a document.
-    """
-    lines = read_text(path, encoding).split("\n")
-    rows = [re.findall(r"[^ \t]+", line) if line.strip() else [] for line in lines]
-    words = [row for row in rows if row and row[0] != "-DOCSTART-"]
-    if not words:
-        raise error_at(path, 1, "the file holds no words")
-    width = max(2, Counter(map(len, words)).most_common(1)[0][0])
-    prefixed = any(row[-1].startswith(("B-", "I-")) for row in words)
-
-    sentences: list[TaggedSentence] = []
-    document, in_sentence = 0, False
-    for number, row in enumerate(rows, 1):
-        if not row or row[0] == "-DOCSTART-":
-            document += bool(row)
-            in_sentence = False
-            continue
-        if len(row) != width:
-            problem = f"expected {width} columns, a word first and its tag last, found {len(row)}"
-            raise error_at(path, number, problem)
-        if prefixed and not re.fullmatch(r"O|[BIES]-.+", row[-1]):
-            problem = f"expected a tag like O, B-PER or I-PER, found {row[-1][:40]!r}"
-            raise error_at(path, number, problem)
-        if not in_sentence:
-            sentences.append(TaggedSentence(number, [], [], document))
-            in_sentence = True
-        sentences[-1].words.append(row[0])
-        sentences[-1].tags.append(row[-1])
-    return sentences

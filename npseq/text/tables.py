@@ -1,186 +1,208 @@
-"""Read named columns from CSV, TSV and JSON Lines, as people and spreadsheets save them."""
+"""Read chosen columns from CSV, TSV, JSON Lines, a JSON array or fastText's format."""
 
-import csv
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from npseq.text.files import FilePath, error_at, read_text
+from npseq.text.delimited import DELIMITERS, Delimited, find_header, first_rows
+from npseq.text.files import FilePath, error_at, read_text, suffix_of, warn
+from npseq.text.rows import NoHeader, Row, Table, Unreadable, plain_name
 
-DELIMITERS = "\t,;|"
-HEADER_WITHIN = 100  # lines
+SUFFIXES = ("csv", "tsv", "json", "jsonl", "ndjson")
 
-# A program that quotes cells would have quoted this one.
-_QUOTE_INSIDE_TSV_CELL = re.compile(r'(?:^|\t) *[^ "\t][^"\t]*"')
-
-
-class Row(NamedTuple):
-    line: int
-    cells: tuple[str, ...]
-
-
-class _Misfit(Exception):
-    """A reading of the file fails. The arguments are the line and the problem."""
+_JSON_ARRAY = re.compile(r"\s*\[\s*(?=\{\s*\"|\[\s*[\"\d])")
+_JSON_LINES = re.compile(r'\s*\{\s*"')
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,;]+)[,;]?")
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # the label 1 is "1"
 
 
 def read_table(
-    path: FilePath, columns: Sequence[str], encoding: str = "utf-8", quoted: bool | None = None
+    path: FilePath,
+    columns: Sequence[str | int],
+    encoding: str = "utf-8",
+    quoted: bool | None = None,
 ) -> list[Row]:
-    """The stripped cells of the named columns, in that order, for each row that is not empty.
+    """The stripped cells of these columns, in that order, for each row that is not empty.
 
-    The header is the first line that names all the columns, in any letter case. It also shows
-    the delimiter. `quoted` says whether quotation marks enclose cells or are plain text; by
-    default that is decided from the whole file.
+    A column is a number from 1, or a name. The header is the first line that has all the names,
+    in any letter case. It also shows the delimiter. `quoted` says whether quotation marks enclose
+    cells or are plain text; by default that is decided from the whole file.
     """
-    names = [_plain_name(column) for column in columns]
-    text = read_text(path, encoding)
-    lines = text.split("\n")
-    try:
-        if re.match(r'\s*\{\s*"', text) or str(path).lower().endswith((".jsonl", ".ndjson")):
-            rows = list(_json_rows(lines, names))
-        else:
-            rows = _Delimited(lines, names).read(quoted)
-    except _Misfit as misfit:
-        raise error_at(path, *misfit.args) from None
-    for row in rows:
-        if not all(row.cells):
-            name = columns[row.cells.index("")]
-            raise error_at(path, row.line, f"{name!r} is missing; fill it in or remove the row")
+    names = {str(column): str(column) for column in columns}
+    table = parse_table(read_text(path, encoding), path, names, quoted)
+    rows = [row for row in table.rows if row.cells]
+    missing = [
+        (line, f"{columns[cells.index('')]!r} is missing; fill it in or remove the row")
+        for line, cells in rows
+        if not all(cells)
+    ]
+    if table.faults or missing:
+        raise error_at(path, *min(table.faults + missing))
+    if not rows:
+        raise error_at(path, 1, "there are no rows below the header")
     return rows
 
 
-def _plain_name(name: str) -> str:
-    return " ".join(name.strip().strip('"').replace("_", " ").split()).casefold()
+def parse_table(
+    text: str, path: FilePath, columns: Mapping[str, str], quoted: bool | None = None
+) -> Table:
+    """Every record, good or bad. `columns` maps a role, such as "label", to a name or a number."""
+    names = list(map(plain_name, columns.values()))
+    try:
+        if array := _JSON_ARRAY.match(text):
+            return _from_json(_array_items(text, array.end()), names)
+        lines = text.removesuffix("\n").split("\n")
+        if _JSON_LINES.match(text) or suffix_of(path).endswith(("json", "jsonl")):
+            return _from_json(_json_lines(lines), names)
+        if _is_fasttext(lines, columns):
+            return _from_fasttext(lines, list(columns))
+        table = _delimited(lines, path, columns, names).read(quoted)
+    except Unreadable as problem:
+        raise error_at(path, *problem.args) from None
+    for note in table.notes:
+        warn(f"{path}: {note}")
+    return table
 
 
-class _Delimited:
-    """A table with a header, which can be read with quoting or without."""
-
-    def __init__(self, lines: list[str], names: list[str]) -> None:
-        self.lines, self.names = lines, names
-        self.start, self.delimiter = self._find_header()
-
-    def _find_header(self) -> tuple[int, str]:
-        for start, line in enumerate(self.lines[:HEADER_WITHIN]):
-            for delimiter in DELIMITERS:
-                if set(self.names) <= set(map(_plain_name, line.split(delimiter))):
-                    return start, delimiter
-        start, line = next((i, line) for i, line in enumerate(self.lines) if line.strip())
-        raise _Misfit(
-            start + 1,
-            f"expected a header with the columns {' and '.join(map(repr, self.names))}, found "
-            f"{line[:60]!r}; add one, or name your columns with the --*-column options",
-        )
-
-    def read(self, quoted: bool | None) -> list[Row]:
-        if quoted is not None:
-            return self._rows(quoted)
-        if not any('"' in line for line in self.lines):
-            return self._rows(False)
-
-        readings, misfits = {}, []
-        for way in (True, False):
-            try:
-                readings[way] = self._rows(way)
-            except _Misfit as misfit:
-                misfits.append(misfit)
-        if not readings:  # the reading that got further is likelier to be the one meant
-            raise max(misfits, key=lambda misfit: misfit.args[0])
-        if True not in readings:
-            return readings[False]
-
-        # Both may fit. Tab-separated files seldom quote; the other kinds usually do.
-        tabs, plain_fits = self.delimiter == "\t", False in readings
-        swallowing = self._quote_around_rows()
-        body = self.lines[self.start :]
-        if tabs and plain_fits and (swallowing or any(map(_QUOTE_INSIDE_TSV_CELL.search, body))):
-            return readings[False]
-        if swallowing and (tabs or plain_fits):
-            raise _Misfit(
-                swallowing,
-                "a quotation mark here encloses lines that look like rows; say whether such "
-                "marks enclose cells (--quoted) or are plain text (--no-quoted)",
-            )
-        return readings[True]
-
-    def _quote_around_rows(self) -> int | None:
-        """The line on which a quoted cell opens whose lines mostly look like rows themselves."""
-        gaps = self.lines[self.start].count(self.delimiter)
-        for line, cells in self._records(True):
-            if breaks := sum(cell.count("\n") for cell in cells):
-                covered = [text for text in self.lines[line - 1 : line + breaks] if text.strip()]
-                if 2 * sum(text.count(self.delimiter) == gaps for text in covered) > len(covered):
-                    return line
-        return None
-
-    def _records(self, quoted: bool) -> Iterator[tuple[int, list[str]]]:
-        """(first line, cells) for the header and everything below it."""
-        body, line = self.lines[self.start :], self.start + 1
-        if not quoted:
-            yield from enumerate((text.split(self.delimiter) for text in body), line)
-            return
-        ended = (text.rstrip(" ") + "\n" for text in body)
-        reader = csv.reader(ended, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader:
-                yield line, cells
-                line = self.start + reader.line_num + 1
-        except csv.Error as error:
-            problem = f'a quoted cell is not closed properly ({error}); double any " inside it'
-            raise _Misfit(line, problem.replace("\t", "\\t")) from None
-
-    def _rows(self, quoted: bool) -> list[Row]:
-        records = self._records(quoted)
-        line, titles = next(records)
-        if not quoted and any(re.fullmatch(r'\s*".*"\s*', title) for title in titles):
-            raise _Misfit(line, "the header is quoted, so the cells must be read as quoted too")
-        header = list(map(_plain_name, titles))
-        for name in self.names:
-            if header.count(name) != 1:
-                raise _Misfit(line, f"expected one column {name!r}, found {header.count(name)}")
-        wanted = [header.index(name) for name in self.names]
-        width = max(i for i, name in enumerate(header, 1) if name)
-
-        rows = []
-        for number, cells in records:
-            cells = [cell.strip() for cell in cells]
-            if not any(cells):
-                continue
-            if len(cells) < width or any(cells[width:]):
-                raise _Misfit(
-                    number,
-                    f"expected {width} cells as in the header, found {len(cells)}; supply the "
-                    f"missing cell, or quote the one that holds {self.delimiter!r}",
-                )
-            row = Row(number, tuple(cells[i] for i in wanted))
-            if any(cell != titles[i].strip() for cell, i in zip(row.cells, wanted)):
-                rows.append(row)  # else it is the header again, where two files were joined
-        if not rows:
-            raise _Misfit(line, "there are no rows below the header")
-        return rows
+def begins_a_table(start: str, column: str) -> bool:
+    """Whether this is the start of a table with the column, and not that of plain text."""
+    name, line = plain_name(column), start.partition("\n")[0]
+    if _JSON_LINES.match(start) or _JSON_ARRAY.match(start):
+        return name in map(plain_name, re.findall(r'"([^"]*)"\s*:', start))
+    if _FASTTEXT_LABEL.match(line):
+        return True
+    if name.isdecimal():
+        return line.strip().count("\t") >= max(int(name) - 1, 1)
+    if (header := find_header([line], [name])) is None:
+        return False
+    titles = line.split(header[1])  # the name alone may be a word that someone has just typed
+    return all(len(t.split()) <= 4 for t in titles) and (len(titles) > 1 or start.strip() != line)
 
 
-def _json_rows(lines: list[str], names: list[str]) -> Iterator[Row]:
+def _delimited(
+    lines: list[str], path: FilePath, columns: Mapping[str, str], names: list[str]
+) -> Delimited:
+    # Numbers count the columns, unless they are the header's names, as in pandas' 0, 1, 2.
+    for delimiter in DELIMITERS:
+        titles = list(map(plain_name, lines[0].lstrip(delimiter).split(delimiter)))
+        if titles == list(map(str, range(len(titles)))) and set(names) <= set(titles):
+            return Delimited(lines, names, (0, delimiter))
+    words = [name for name in names if not name.isdecimal()]
+    header = find_header(lines, words) if words else None
+    if words and header is None:
+        raise _no_header(lines, path, columns)
+    return Delimited(lines, [int(name) if name.isdecimal() else name for name in names], header)
+
+
+def _no_header(lines: list[str], path: FilePath, columns: Mapping[str, str]) -> NoHeader:
+    """The error, with a guess: labels have few values, and texts are long."""
+    number, line = next((i, line) for i, line in enumerate(lines, 1) if line.strip())
+    rows = first_rows(lines)[1]
+    cells = list(zip(*(row for row in rows if len(row) >= len(rows[0]))))
+    guesses = {"source": 0, "target": 1}
+    guesses["text"] = max(range(len(cells)), key=lambda i: sum(map(len, set(cells[i]))))
+    others = [i for i in range(len(cells)) if i != guesses["text"]]
+    guesses["label"] = min(
+        others, key=lambda i: (len(set(cells[i])) < 2, len(set(cells[i]))), default=0
+    )
+    options: tuple[str, ...] = ()
+    advice = "add one, or give the columns' names or numbers"
+    if len(cells) >= len(columns) and set(columns) <= set(guesses):
+        options = tuple(s for role in columns for s in (f"--{role}-column", str(guesses[role] + 1)))
+        advice = f"give your columns' names, or their numbers as in {' '.join(options)}"
+    elif "target" in columns:
+        advice = "for two files with a sentence on each line, name the second with --target"
+    wanted = " and ".join(map(repr, columns.values()))
+    error = NoHeader(
+        f"{path}, line {number}: expected a header with {wanted}, found {line[:60]!r}; {advice}"
+    )
+    error.options = options
+    return error
+
+
+def _is_fasttext(lines: list[str], columns: Mapping[str, str]) -> bool:
+    first = next(line for line in lines if line.strip())
+    by_name = set(columns) <= {"label", "text"} and not any(map(str.isdecimal, columns.values()))
+    return by_name and bool(_FASTTEXT_LABEL.search(first))
+
+
+def _from_fasttext(lines: list[str], roles: list[str]) -> Table:
+    table = Table([], [], [])
     for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
+        labels = set(_FASTTEXT_LABEL.findall(line))
+        if len(labels) > 1 and "label" in roles:
+            table.faults.append((number, f"a text has one label, and this has {len(labels)}"))
+        elif line.strip():
+            text = _FASTTEXT_LABEL.sub("", line).strip().removeprefix(", ")
+            cells = {"label": min(labels, default=""), "text": text}
+            table.rows.append(Row(number, tuple([cells[role] for role in roles])))
+    return table
+
+
+def _json_lines(lines: list[str]) -> Iterator[tuple[int, object]]:
+    """(line, its value or the error that it gave)."""
+    for number, line in enumerate(lines, 1):
+        if line.strip() == "{":
+            problem = "expected an array of records, or one on each line, not one large object"
+            raise Unreadable(number, problem)
         try:
-            record = json.loads(line, parse_int=str, parse_float=str)  # the label 1 is "1"
+            if line.strip():
+                yield number, _DECODER.decode(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            yield number, error
+
+
+def _array_items(text: str, at: int) -> Iterator[tuple[int, object]]:
+    """(line, value) for each item of the array whose first begins at this character."""
+    gap = re.compile(r"\s*(?:,\s*|(\])\s*\Z)")
+    line = 1 + text.count("\n", 0, at)
+    while True:
+        try:
+            value, end = _DECODER.raw_decode(text, at)
         except (json.JSONDecodeError, RecursionError) as error:
             cause = getattr(error, "msg", "nested too deeply")
-            raise _Misfit(number, f"expected one JSON object on each line ({cause})") from None
-        if not isinstance(record, dict):
-            raise _Misfit(number, f"expected a JSON object, found {line[:60]!r}")
-        values = {_plain_name(key): value for key, value in record.items()}
-        yield Row(number, tuple(_json_cell(values.get(name), name, number) for name in names))
+            raise Unreadable(
+                getattr(error, "lineno", line), f"this is not JSON ({cause})"
+            ) from None
+        yield line, value
+        if not (after := gap.match(text, end)):
+            raise Unreadable(line, "expected a comma after this item, or the array's end")
+        if after[1]:
+            return
+        line, at = line + text.count("\n", at, after.end()), after.end()
 
 
-def _json_cell(value: object, name: str, line: int) -> str:
+def _from_json(records: Iterable[tuple[int, object]], names: list[str]) -> Table:
+    table, keys, plain = Table([], [], []), dict[str, str](), dict[str, str]()
+    for line, record in records:
+        if isinstance(record, list) and all(map(str.isdecimal, names)):
+            record = {str(i): value for i, value in enumerate(record, 1)}
+        if isinstance(record, Exception):
+            cause = getattr(record, "msg", "nested too deeply")
+            table.faults.append((line, f"expected one JSON object on each line ({cause})"))
+        elif not isinstance(record, dict):
+            table.faults.append((line, f"expected a JSON object, found {ascii(record):.60}"))
+        else:
+            for key in record.keys() - plain.keys():
+                plain[key] = plain_name(key)
+                keys.setdefault(plain[key], key)
+            values = {plain[key]: value for key, value in record.items()}
+            try:
+                cells = tuple([_json_cell(values.get(name), name) for name in names])
+                table.rows.append(Row(line, cells))
+            except ValueError as error:
+                table.faults.append((line, str(error)))
+    if keys and (absent := [name for name in names if name not in keys]):
+        found = ", ".join(map(ascii, sorted(keys.values())[:10]))
+        raise Unreadable(1, f"no record has the key {absent[0]!r}, only {found:.200}")
+    return table
+
+
+def _json_cell(value: object, name: str) -> str:
     if isinstance(value, bool):
         return json.dumps(value)
     if value is None or value != value:  # null and NaN both stand for a missing value
         return ""
     if not isinstance(value, str) or re.search("[\ud800-\udfff]", value):
-        raise _Misfit(line, f"expected text or a number for {name!r}, found {ascii(value)[:60]}")
+        raise ValueError(f"expected text or a number for {name!r}, found {ascii(value):.60}")
     return value.strip()

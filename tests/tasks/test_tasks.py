@@ -1,6 +1,7 @@
 """What each of the four tasks learns, scores and answers."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from support.data_files import small, write
 
 import npseq
 from npseq import tasks
+from npseq.tasks.reading import DataFile
 from npseq.tasks.train_and_load import TASKS
-from npseq.text import EOS
+from npseq.text import EOS, UNK, DataWarning
 
 LINES = ["the good cat", "", "Ada saw 罗马 and one two"]
 
@@ -48,11 +50,11 @@ def test_tag_learns(tmp_path):
 
 
 def test_translate_learns(tmp_path):
-    model, _ = learn("translate", tmp_path, 300, epochs=6, batch_size=16, hidden=32, dropout=0.0)
+    model, _ = learn("translate", tmp_path, 300, epochs=15, batch_size=16, hidden=32, dropout=0.0)
     assert model.predict(["three one", "two four one"]) == ["三一", "二四一"]
 
 
-@pytest.mark.parametrize("tokens", ["characters", "words"])
+@pytest.mark.parametrize("tokens", ["characters", "words", "subwords"])
 @pytest.mark.parametrize("layout", [{"lines": True}, {"window": 16}])
 def test_a_language_model_learns(layout, tokens, tmp_path):
     model, _ = learn("lm", tmp_path, tokens=tokens, dropout=0.0, batch_size=4, **layout)
@@ -83,26 +85,151 @@ def test_a_line_is_scored_with_its_end(tmp_path):
     assert lm.predict(["cat"]) == [pytest.approx(lm.model.log_probability(ids).item(), abs=1e-3)]
 
 
-def test_bleu_is_that_of_the_predicted_lines(tmp_path):
+@pytest.mark.parametrize(
+    ("target", "how"), [("It's no. {}, I think (really).", "13a"), ("他说：“第{}号，OK.”", "zh")]
+)
+def test_bleu_is_that_of_sacrebleu_on_the_predicted_lines(target, how, tmp_path):
     sacrebleu = pytest.importorskip("sacrebleu")
-    pairs = [(f"w{i}", f"it is no. {i % 3}, I think &apos;s") for i in range(9)]
-    file = tmp_path / "pairs.tsv"
-    file.write_text("source\ttarget\n" + "".join(f"{x}\t{y}\n" for x, y in pairs))
-    model = tasks.train("translate", file, epochs=25, lr=0.05, **small(width=16))
-    sources, targets = zip(*pairs)
-    expected = sacrebleu.corpus_bleu(model.predict(sources), [targets], tokenize="none").score
-    assert expected > 10 and model.evaluate(file)["bleu"] == pytest.approx(expected)
+    sources, targets = [f"w{i}" for i in range(9)], [target.format(i % 3) for i in range(9)]
+    file, other = tmp_path / "sources", tmp_path / "targets"
+    file.write_text("\n".join(sources))
+    other.write_text("\n".join(targets), "utf-8")
+    model = tasks.train("translate", file, target=other, epochs=25, lr=0.05, **small(width=16))
+    targets = [f"{text[:-3]} 3.5-x{text[-3:]}" for text in targets]
+    other.write_text("\n".join(targets), "utf-8")
+    expected = sacrebleu.corpus_bleu(model.predict(sources), [targets], tokenize=how).score
+    assert 10 < expected < 99
+    assert model.evaluate(file, target=other)["bleu"] == pytest.approx(expected)
+
+
+def test_a_translation_never_holds_unk(tmp_path):
+    model, _ = learn("translate", tmp_path, epochs=1)
+    with npseq.no_grad():
+        model.model.output.bias[UNK] = 100
+    assert "<unk>" not in model.predict(["one ¿"])[0]
+
+
+def test_the_best_few_answers(tmp_path):
+    classifier, _ = learn("classify", tmp_path, epochs=5)
+    ((best, p), (other, q)), blank = classifier.predict(["good", ""], top=5)
+    assert (best, other, blank) == ("pos", "neg", []) and p > q and p + q == pytest.approx(1)
+
+    translator, _ = learn("translate", tmp_path, epochs=3)
+    texts, scores = zip(*translator.predict(["one two"], top=3)[0])
+    assert len(set(texts)) == 3 and list(scores) == sorted(scores, reverse=True)
+    assert texts[0] == translator.predict(["one two"])[0]
+
+
+def test_capitals_do_not_change_the_class(tmp_path):
+    model, _ = learn("classify", tmp_path, epochs=1)
+    assert model.predict(["VERY Good"], top=2) == model.predict(["very good"], top=2)
+
+
+def test_curled_quotation_marks_are_known_as_straight_ones_and_back(tmp_path):
+    (tmp_path / "a").write_text("label,text\na,don't\nb,it’s", "utf-8")
+    model = tasks.train("classify", tmp_path / "a", epochs=1, **small())
+    assert model.predict(["don’t it's"], top=2) == model.predict(["don't it’s"], top=2)
+
+
+def test_an_unknown_word_pays_for_its_spelling(tmp_path):
+    lm, _ = learn("lm", tmp_path, epochs=1, tokens="words", lines=True)
+    short, long = lm.predict(["the tt", "the ttt"])
+    letters = "the" + "cat" + "dog" + "sat" + "￭."  # and five ends, and one count for the unseen
+    assert short - long == pytest.approx(math.log((len(letters) + 6) / 3), abs=1e-3)
+    (tmp_path / "test").write_text("the ttt")
+    scores = lm.evaluate(tmp_path / "test")
+    assert scores["unknown"] == 0.5 and scores["loss"] == pytest.approx(-long / 3, abs=1e-3)
+    assert scores["perplexity"] == pytest.approx(math.exp(scores["loss"]))
+
+
+def test_showing_samples_does_not_change_the_run(tmp_path, capsys):
+    quiet, loud = (learn("lm", tmp_path, epochs=3, dropout=0.3, quiet=q)[0] for q in (True, False))
+    assert quiet.history == loud.history and capsys.readouterr().err.count("sample: ") == 3
+
+
+def split(task, file, **options):
+    model = tasks.train(task, file, epochs=1, **small(), **options)
+    return model, *model.hold_out(model.read(DataFile(file)))
+
+
+@pytest.mark.parametrize(
+    ("task", "header", "row"),
+    [
+        ("classify", "label,text\n", "{1},{0}\n"),
+        ("translate", "source,target\n", "{0},{1}\n"),
+        ("tag", "", "{0} B-{1}\nis O\n\n"),
+        ("lm", "", "{0}\n"),
+    ],
+)
+def test_the_copies_of_a_text_stay_on_one_side(task, header, row, tmp_path):
+    rows = [row.format(f"w{i}", "ab"[i % 2]) for i in range(100)] * 3
+    random.Random(0).shuffle(rows)
+    (tmp_path / "a").write_text(header + "".join(rows))
+    _, train, valid = split(task, tmp_path / "a", **({"lines": True} if task == "lm" else {}))
+    assert len(valid) >= 30 and len(train) + len(valid) == 300
+    assert not set(map(tuple, train.x.tokens())) & set(map(tuple, valid.x.tokens()))
+
+
+def test_a_validation_file_that_repeats_the_training_file_is_pointed_out(tmp_path):
+    (tmp_path / "a").write_text("label,text\na,one\nb,two")
+    (tmp_path / "b").write_text("label,text\na,ONE\nb,three\nb,two one")
+    with pytest.warns(DataWarning, match="1 of its 3 texts"):
+        tasks.train("classify", tmp_path / "a", valid=tmp_path / "b", epochs=1, **small())
 
 
 def test_whole_documents_are_held_out(tmp_path):
     file = tmp_path / "a.conll"
     file.write_text("".join("-DOCSTART- O\n\n" + f"w{n} O\nAda I-PER\n\n" * 5 for n in range(20)))
-    task = tasks.train("tag", file, epochs=1, **small())
-    train, valid = (
-        {e.x[0] for e in part} for part in task.hold_out(task.read(file, "utf-8", None))
-    )
+    task, *parts = split("tag", file)
+    train, valid = ({words[0] for words in part.x.tokens()} for part in parts)
     assert (len(train), len(valid)) == (18, 2)
     assert not any(word in task.vocabulary for word in valid)
+
+
+def test_each_class_is_scored_and_a_new_one_counts_as_wrong(tmp_path):
+    model, file = learn("classify", tmp_path, epochs=5)
+    file.write_text("label,text\npos,good\nneg,bad\nneg,very good\nmeh,good\nmeh,good film")
+    with pytest.warns(DataWarning, match="'meh' 2"):
+        report = model.report(file)
+    assert report.scores["accuracy"] == 0.4
+    assert report.classes == {
+        "meh": (0, 0, 0, 2),
+        "neg": (1, 0.5, 2 / 3, 2),
+        "pos": (0.25, 1, 0.4, 1),
+    }
+    assert report.confusions == [("meh", "pos", 2), ("neg", "pos", 1)]
+
+
+def test_a_tagger_is_scored_by_kind_of_span_or_by_plain_tag(tmp_path):
+    model, file = learn("tag", tmp_path, epochs=6)
+    file.write_text("Bo B-PER\nsaw O\nNew B-ORG\nYork I-ORG\n")
+    with pytest.warns(DataWarning, match="B-ORG"):
+        report = model.report(file)
+    assert report.classes == {"LOC": (0, 0, 0, 0), "ORG": (0, 0, 0, 1), "PER": (1, 1, 1, 1)}
+    assert report.scores["f1"] == 0.5
+
+    file.write_text("big ADJ\nred ADJ\ncats NOUN\n")
+    model = tasks.train("tag", file, epochs=40, lr=0.05, **small())
+    file.write_text("big ADJ\nred NOUN\ncats NOUN\n")
+    assert model.evaluate(file)["f1"] == 2 / 3
+
+
+def test_a_value_is_one_class_however_it_is_written(tmp_path):
+    file = tmp_path / "a.csv"
+    file.write_text("label,text\n1,a\n1.0,b\n1,c\n0,d\n1.1,e\n1.10,f\nTRUE,g\nTRUE,h\ntrue,i")
+    model = tasks.train("classify", file, epochs=1, **small())
+    assert model.labels == ["0", "1", "1.1", "1.10", "TRUE"]
+    file.write_text("label,text\n0.00,a\nTrue,b")
+    assert {k for k, scores in model.report(file).classes.items() if scores.support} == {
+        "0",
+        "TRUE",
+    }
+
+
+def test_a_huge_vocabulary_gets_a_smaller_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr("npseq.tasks.train_and_load.MOST_LOGITS", 1000)
+    lm = tasks.train("lm", write("lm", tmp_path), epochs=1, window=8, **small())
+    assert lm.settings.batch_size == 1000 // (8 * len(lm.vocabulary)) < 32
 
 
 def test_a_label_is_one_class_however_its_accent_is_stored(tmp_path):
@@ -113,18 +240,25 @@ def test_a_label_is_one_class_however_its_accent_is_stored(tmp_path):
     ]
 
 
+def test_a_word_is_tagged_alike_however_its_accent_is_stored(tmp_path):
+    (tmp_path / "a").write_text("René B-PER\nran O", "utf-8")
+    (tmp_path / "b").write_text("Rene\u0301 B-PER\nran O", "utf-8")
+    a, b = (tasks.train("tag", tmp_path / name, epochs=1, **small()) for name in "ab")
+    assert a.evaluate(tmp_path / "b") == a.evaluate(tmp_path / "a") == b.evaluate(tmp_path / "a")
+
+
 def test_no_class_is_held_out_whole(tmp_path):
     file = tmp_path / "a.csv"
     file.write_text("label,text\n" + "".join(f"{max(i, 20)},w{i}\n" for i in range(60)))
-    task = tasks.train("classify", file, epochs=1, **small())
-    train, _ = task.hold_out(task.read(file, "utf-8", None))
-    assert len({example.y[0] for example in train}) == 40
+    _, train, _ = split("classify", file)
+    assert len({label for (label,) in train.y.tokens()}) == 40
 
 
 @pytest.mark.parametrize("task", ["classify", "translate"])
 def test_a_long_example_is_not_padded_into_a_full_batch(task, tmp_path):
     file = write(task, tmp_path, 200)
-    model = tasks.train(task, file, epochs=1, **small())
-    items = model.encode(model.read(file, "utf-8", None), file)
-    items.append(items[0]._replace(x=[4] * model.max_length))
-    assert [len(batch) for batch in model.batches(items) if items[-1] in batch] == [1]
+    model, most = tasks.train(task, file, epochs=1, **small()), TASKS[task].max_length
+    with file.open("a") as end:
+        end.write(f"pos,{'one ' * most}" if task == "classify" else f"{'one ' * most}\tone")
+    batches = model.batches(model.read(DataFile(file)))
+    assert [len(batch.x) for batch in batches if most in batch.x.lengths] == [1]

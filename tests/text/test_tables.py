@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from npseq.text import read_table
+from npseq.text import DataWarning, read_table
 
 drawn = settings(
     derandomize=True,
@@ -15,6 +15,7 @@ drawn = settings(
     max_examples=150,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
+pytestmark = pytest.mark.filterwarnings("ignore::npseq.text.DataWarning")
 COLUMNS = ("label", "text")
 
 
@@ -25,10 +26,10 @@ def tables(alphabet):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="table.csv", **options):
+    def read(content, name="table.csv", columns=COLUMNS, **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return [row.cells for row in read_table(path, COLUMNS, **options)]
+        return [row.cells for row in read_table(path, columns, **options)]
 
     return read
 
@@ -117,6 +118,42 @@ def test_a_repeated_header_is_no_class(read):
     assert read("label,text\npos,a\nlabel,text\nneg,b") == [("pos", "a"), ("neg", "b")]
 
 
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ('a b,pos\n"c, d",neg\n', (2, 1)),
+        ("pos;a b\nneg;c, d\n", (1, 2)),
+        ("pos\ta b\tby Ada\nneg\tc, d\n", (1, 2)),
+        ("Label|Text\npos|a b\nneg|c, d\n", (1, 2)),
+        ("label\ttext\npos\ta b\tby Ada\nneg\tc, d\tby Bo\n", COLUMNS),
+        ("label\tbody\npos\ta b\nneg\tc, d\n", ("label", 2)),
+        (',0,1\n0,pos,a b\n1,neg,"c, d"\n', (0, 1)),
+        ("sep=;\nlabel;text\npos;a b\nneg;c, d\n", COLUMNS),
+        ("__label__pos a b\n\nc, d __label__neg\n", COLUMNS),
+        ('[{"label": "pos", "text": "a b"},\n {"text": "c, d", "label": "neg"}]\n', COLUMNS),
+        ('[["pos", "a b"], ["neg", "c, d"]]', (1, 2)),
+    ],
+)
+def test_the_common_public_formats(read, content, columns):
+    assert read(content, columns=columns) == [("pos", "a b"), ("neg", "c, d")]
+
+
+def test_row_names_with_no_title_do_not_shift_the_columns(read):
+    content = '"label"\t"text"\n' + "".join(f'"{i}"\t"pos"\t"a"\n' for i in (1, 2, 3))
+    assert read(content) == [("pos", "a")] * 3
+
+
+def test_a_title_is_passed_over_aloud(read):
+    with pytest.warns(DataWarning, match="2 lines above the header"):
+        assert read("Reviews,2024\nby Ada\nlabel,text\npos,a") == [("pos", "a")]
+
+
+def test_a_very_long_cell_changes_nothing_else(read):
+    limit, long = csv.field_size_limit(), "a" * 200_000
+    assert read(f'label,text\n"pos","{long}"\n"neg",b') == [("pos", long), ("neg", "b")]
+    assert csv.field_size_limit() == limit
+
+
 def test_json_numbers_and_booleans_are_labels(read):
     content = '{"label": 1, "text": "a"}\n{"label": true, "text": 2.50}'
     assert read(content) == [("1", "a"), ("true", "2.50")]
@@ -126,6 +163,13 @@ def test_json_numbers_and_booleans_are_labels(read):
     ("content", "message"),
     [
         (" \n", "line 1: the file is empty"),
+        ("a,b\n" * 3 + "label,text\npos,a", "line 4: the header has 3 lines above it"),
+        ("a,b\n" * 500 + "label,text\npos,a", "line 501: the header has 500 lines"),
+        ("label,text\npos,a, b\nneg,c, d", "line 2: expected 2 cells"),
+        ("label,text\n" + 'pos,"a"\n' * 20 + 'neg,"b"c"', "line 22: a quoted cell"),
+        ("__label__a b\n__label__a __label__b c", "line 2: a text has one label"),
+        ('[{"label": "a", "text": "b"},\n{"label" 1}]', "line 2: this is not JSON"),
+        ('{"label": "a", "body": "b"}', "line 1: no record has the key 'text', only 'body'"),
         ("label,text\n,\n", "line 1: there are no rows"),
         ("\nclass,text\npos,a", "line 2: expected a header .* found 'class,text'"),
         ("label,text,Text\npos,a,b", "line 1: expected one column 'text', found 2"),
