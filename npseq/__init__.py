@@ -21,10 +21,13 @@ from npseq.dtypes import (
     float16,
     float32,
     float64,
+    get_default_dtype,
+    iinfo,
     int8,
     int16,
     int32,
     int64,
+    set_default_dtype,
     uint8,
 )
 from npseq.functions.activations import relu, sigmoid, tanh
@@ -43,13 +46,33 @@ from npseq.functions.arithmetic import (
     mul,
     neg,
     pow,
+    remainder,
     round,
     sin,
     sqrt,
     sub,
     where,
 )
-from npseq.functions.comparisons import allclose, eq, equal, ge, gt, isnan, le, lt, ne, nonzero
+from npseq.functions.comparisons import (
+    allclose,
+    eq,
+    equal,
+    ge,
+    gt,
+    isclose,
+    isfinite,
+    isinf,
+    isnan,
+    le,
+    logical_and,
+    logical_not,
+    logical_or,
+    lt,
+    ne,
+    nonzero,
+)
+from npseq.functions.compound import addcdiv, addcmul, addmm, baddbmm, lerp, mv, outer
+from npseq.functions.counting import bincount, count_nonzero, histogram, unique
 from npseq.functions.creation import (
     arange,
     as_tensor,
@@ -67,6 +90,25 @@ from npseq.functions.creation import (
     zeros,
     zeros_like,
 )
+from npseq.functions.cumulative import cumprod, logcumsumexp, prod
+from npseq.functions.elementary import (
+    ceil,
+    clip,
+    cosh,
+    expm1,
+    floor,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    nan_to_num,
+    reciprocal,
+    rsqrt,
+    sign,
+    sinh,
+    square,
+    tan,
+)
 from npseq.functions.generator import (
     Generator,
     get_rng_state,
@@ -82,6 +124,7 @@ from npseq.functions.indexing import (
     masked_select,
     repeat_interleave,
     scatter,
+    scatter_add,
     tril,
     triu,
 )
@@ -98,12 +141,18 @@ from npseq.functions.random import (
     randperm,
 )
 from npseq.functions.ranking import argmax, argmin, argsort, max, min, sort, topk
-from npseq.functions.reductions import all, any, cumsum, mean, norm, std, sum, var
+from npseq.functions.reductions import all, amax, amin, any, cumsum, mean, norm, std, sum, var
 from npseq.functions.shapes import (
     cat,
     chunk,
+    concat,
+    diag,
+    diagonal,
     flatten,
     flip,
+    hstack,
+    meshgrid,
+    movedim,
     narrow,
     numel,
     permute,
@@ -113,9 +162,12 @@ from npseq.functions.shapes import (
     squeeze,
     stack,
     t,
+    tile,
     transpose,
     unbind,
+    unflatten,
     unsqueeze,
+    vstack,
 )
 from npseq.functions.softmax import log_softmax, logsumexp, softmax
 from npseq.functions.tensor_types import (
@@ -133,23 +185,30 @@ from npseq.utils.serialization import load, save
 
 __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "Generator", "IntTensor",
-    "LongTensor", "Size", "Tensor", "abs", "add", "all", "allclose", "any", "arange", "argmax",
-    "argmin", "argsort", "as_tensor", "autograd", "bernoulli", "bmm", "bool", "cat", "chunk",
-    "clamp", "clone", "cos", "cuda", "cumsum", "decoding", "device", "distributions", "div", "dot",
-    "double", "dtype", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp",
-    "eye", "finfo", "flatten", "flip", "float", "float16", "float32", "float64", "from_numpy",
-    "full", "full_like", "gather", "ge", "get_num_threads", "get_rng_state", "gt", "index_select",
-    "inf", "inference_mode", "initial_seed", "int", "int16", "int32", "int64", "int8",
-    "is_grad_enabled", "is_tensor", "isnan", "le", "linspace", "load", "log", "log_softmax",
+    "LongTensor", "Size", "Tensor", "abs", "add", "addcdiv", "addcmul", "addmm", "all", "allclose",
+    "amax", "amin", "any", "arange", "argmax", "argmin", "argsort", "as_tensor", "autograd",
+    "baddbmm", "bernoulli", "bincount", "bmm", "bool", "cat", "ceil", "chunk", "clamp", "clip",
+    "clone", "concat", "cos", "cosh", "count_nonzero", "cuda", "cumprod", "cumsum", "decoding",
+    "device", "diag", "diagonal", "distributions", "div", "dot", "double", "dtype", "einsum",
+    "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1", "eye", "finfo",
+    "flatten", "flip", "float", "float16", "float32", "float64", "floor", "from_numpy", "full",
+    "full_like", "gather", "ge", "get_default_dtype", "get_num_threads", "get_rng_state", "gt",
+    "histogram", "hstack", "iinfo", "index_select", "inf", "inference_mode", "initial_seed", "int",
+    "int16", "int32", "int64", "int8", "is_grad_enabled", "is_tensor", "isclose", "isfinite",
+    "isinf", "isnan", "le", "lerp", "linspace", "load", "log", "log10", "log1p", "log2",
+    "log_softmax", "logaddexp", "logcumsumexp", "logical_and", "logical_not", "logical_or",
     "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select", "matmul", "max",
-    "maximum", "mean", "min", "minimum", "mm", "models", "mul", "multinomial", "nan", "narrow",
-    "ne", "neg", "nn", "no_grad", "nonzero", "norm", "normal", "numel", "ones", "ones_like",
-    "optim", "permute", "pi", "pow", "rand", "rand_like", "randint", "randn", "randn_like",
-    "randperm", "relu", "repeat_interleave", "reshape", "roll", "round", "save", "scatter", "seed",
-    "set_grad_enabled", "set_num_threads", "set_printoptions", "set_rng_state", "sigmoid", "sin",
-    "softmax", "sort", "split", "sqrt", "squeeze", "stack", "std", "study", "sub", "sum", "t",
-    "tanh", "tasks", "tensor", "testing", "text", "topk", "transpose", "tril", "triu", "uint8",
-    "unbind", "unsqueeze", "utils", "var", "where", "zeros", "zeros_like",
+    "maximum", "mean", "meshgrid", "min", "minimum", "mm", "models", "movedim", "mul",
+    "multinomial", "mv", "nan", "nan_to_num", "narrow", "ne", "neg", "nn", "no_grad", "nonzero",
+    "norm", "normal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow",
+    "prod", "rand", "rand_like", "randint", "randn", "randn_like", "randperm", "reciprocal", "relu",
+    "remainder", "repeat_interleave", "reshape", "roll", "round", "rsqrt", "save", "scatter",
+    "scatter_add", "seed", "set_default_dtype", "set_grad_enabled", "set_num_threads",
+    "set_printoptions", "set_rng_state", "sigmoid", "sign", "sin", "sinh", "softmax", "sort",
+    "split", "sqrt", "square", "squeeze", "stack", "std", "study", "sub", "sum", "t", "tan", "tanh",
+    "tasks", "tensor", "testing", "text", "tile", "topk", "transpose", "tril", "triu", "uint8",
+    "unbind", "unflatten", "unique", "unsqueeze", "utils", "var", "vstack", "where", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 __version__ = "0.1.0"

@@ -37,11 +37,41 @@ _RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 _OF_NUMBER = {builtins.bool: bool.dtype, int: int64.dtype, float: float32.dtype}
 
 
+def default() -> np.dtype:
+    """The type of Python's floats, and of all that is made with no dtype given."""
+    return _OF_NUMBER[float]
+
+
+def get_default_dtype() -> dtype:
+    """The floating-point type that is used where none is given. At first, float32."""
+    return BY_NUMPY[default()]
+
+
+def set_default_dtype(d: DType, /) -> None:
+    """Choose the type of new tensors and layers, of Python's floats and of integer quotients."""
+    if (kind := to_numpy(d)).kind != "f":
+        raise TypeError(f"set_default_dtype: expected a floating-point dtype, got {kind}")
+    _OF_NUMBER[float] = kind
+
+
+class iinfo:
+    """The limits of an integer type, as Python numbers."""
+
+    def __init__(self, type: DType) -> None:
+        if (kind := to_numpy(type)).kind not in "iu":
+            raise TypeError(f"iinfo: expected an integer dtype, got {kind}. For floats, use finfo")
+        info = np.iinfo(kind)
+        self.min, self.max, self.bits, self.dtype = info.min, info.max, info.bits, kind.name
+
+    def __repr__(self) -> str:
+        return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"
+
+
 class finfo:
     """The limits of a floating-point type, as Python numbers."""
 
-    def __init__(self, type: DType = float32) -> None:
-        info = np.finfo(to_numpy(type))
+    def __init__(self, type: DType = None) -> None:
+        info = np.finfo(default() if type is None else to_numpy(type))
         self.bits, self.dtype, self.resolution = info.bits, info.dtype.name, float(info.resolution)
         self.eps, self.max, self.min = float(info.eps), float(info.max), float(info.min)
         self.tiny = self.smallest_normal = float(info.tiny)

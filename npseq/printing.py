@@ -57,8 +57,8 @@ def set_printoptions(
 
 def describe(array: Array, notes: list[str]) -> str:
     """`tensor([...], notes)`, with the dtype unless the values already show it."""
-    if array.dtype not in (np.float32, np.int64, np.bool_) or (
-        not array.size and array.dtype != "f"
+    if array.dtype not in (dtypes.default(), np.int64, np.bool_) or (
+        not array.size and array.dtype != dtypes.default()
     ):
         notes = [f"dtype={dtypes.BY_NUMPY[array.dtype]}", *notes]
     if not array.size and array.ndim > 1:

@@ -25,7 +25,11 @@ from npseq.functions import (
     activations,
     arithmetic,
     comparisons,
+    compound,
+    counting,
     creation,
+    cumulative,
+    elementary,
     indexing,
     products,
     random,
@@ -38,7 +42,7 @@ from npseq.functions import softmax as softmaxes
 from npseq.functions.arguments import Operand, Sizes, array_of, axis_of, cast_to, named, public
 from npseq.functions.creation import Options, like
 from npseq.functions.in_place import in_place, in_place_view
-from npseq.functions.tensor_types import FloatTensor, Size, TensorType, construct
+from npseq.functions.tensor_types import Size, TensorType, construct
 from npseq.ops.arithmetic import clone
 from npseq.ops.operation import Array
 
@@ -69,7 +73,7 @@ def _converter(name: str, kind: dtypes.dtype) -> Callable[[Tensor], Tensor]:
 class Tensor(TensorBase):
     """An n-dimensional array that records what is done to it, so that gradients can flow back.
 
-    `Tensor(data)` makes float32 of lists and arrays, and `Tensor(2, 3)` takes sizes;
+    `Tensor(data)` makes the default dtype of lists and arrays, and `Tensor(2, 3)` takes sizes;
     `npseq.tensor` is the usual way to make one.
     """
 
@@ -77,7 +81,7 @@ class Tensor(TensorBase):
     __array_priority__ = 1000  # so that `array * tensor` is ours to answer, and keeps the graph
 
     def __init__(self, *args: object, device: Device = None) -> None:
-        kind = args[0]._array.dtype if args and isinstance(args[0], Tensor) else np.float32
+        kind = args[0]._array.dtype if args and isinstance(args[0], Tensor) else dtypes.default()
         made = construct(args, kind, device)
         wrap(made._array, made._writes, self)
         if made._base is not None:
@@ -107,6 +111,19 @@ class Tensor(TensorBase):
         return self._array.ndim
 
     numel = nelement = shapes.numel
+
+    @overload
+    def stride(self, dim: None = None) -> tuple[Int, ...]: ...
+    @overload
+    def stride(self, dim: Int) -> Int: ...
+    def stride(self, dim: Int | None = None) -> tuple[Int, ...] | Int:
+        """How many elements apart in memory two neighbours are, along each axis or along one."""
+        steps = tuple(step // self._array.itemsize for step in self._array.strides)
+        return steps if dim is None else steps[axis_of("stride", dim, len(steps))]
+
+    def element_size(self) -> Int:
+        """In bytes."""
+        return self._array.itemsize
 
     def is_contiguous(self) -> Bool:
         return self._array.flags.c_contiguous
@@ -284,7 +301,7 @@ class Tensor(TensorBase):
             known = {kind.name: kind for kind in TensorType.all}
             dtype = known.get(dtype.rpartition(".")[2], dtype)
         if dtype is Tensor:
-            dtype = FloatTensor
+            dtype = dtypes.get_default_dtype()
         return self.to(dtype=dtype.dtype if isinstance(dtype, TensorType) else dtype)
 
     def type_as(self, other: Tensor) -> Tensor:
@@ -297,6 +314,10 @@ class Tensor(TensorBase):
     def new_zeros(self, *size: Sizes, **options: Unpack[Options]) -> Tensor:
         """Zeros of this tensor's dtype."""
         return creation.zeros(*size, **like(self, options))
+
+    def new_empty(self, *size: Sizes, **options: Unpack[Options]) -> Tensor:
+        """`empty`, in this tensor's dtype."""
+        return creation.empty(*size, **like(self, options))
 
     def new_ones(self, *size: Sizes, **options: Unpack[Options]) -> Tensor:
         """Ones of this tensor's dtype."""
@@ -407,10 +428,34 @@ class Tensor(TensorBase):
     clone = arithmetic.clone
     contiguous = arithmetic.contiguous
 
+    rsqrt = elementary.rsqrt
+    expm1 = elementary.expm1
+    log1p = elementary.log1p
+    log2 = elementary.log2
+    log10 = elementary.log10
+    tan = elementary.tan
+    sinh = elementary.sinh
+    cosh = elementary.cosh
+    floor = elementary.floor
+    ceil = elementary.ceil
+    sign = elementary.sign
+    square = elementary.square
+    reciprocal = elementary.reciprocal
+    clip = elementary.clip
+    logaddexp = elementary.logaddexp
+    nan_to_num = elementary.nan_to_num
+
     matmul = __matmul__ = products.matmul
     mm = products.mm
     bmm = products.bmm
     dot = products.dot
+    outer = compound.outer
+    mv = compound.mv
+    addmm = compound.addmm
+    baddbmm = compound.baddbmm
+    addcmul = compound.addcmul
+    addcdiv = compound.addcdiv
+    lerp = compound.lerp
 
     __add__, __radd__ = _operators(arithmetic.add)
     __sub__, __rsub__ = _operators(arithmetic.sub)
@@ -427,6 +472,12 @@ class Tensor(TensorBase):
     lt = __lt__ = comparisons.lt
     le = __le__ = comparisons.le
     isnan = comparisons.isnan
+    isinf = comparisons.isinf
+    isfinite = comparisons.isfinite
+    isclose = comparisons.isclose
+    logical_and = comparisons.logical_and
+    logical_or = comparisons.logical_or
+    logical_not = comparisons.logical_not
     nonzero = comparisons.nonzero
     equal = comparisons.equal
     allclose = comparisons.allclose
@@ -442,7 +493,16 @@ class Tensor(TensorBase):
     norm = reductions.norm
     all = reductions.all
     any = reductions.any
+    amax = reductions.amax
+    amin = reductions.amin
     cumsum = reductions.cumsum
+    prod = cumulative.prod
+    cumprod = cumulative.cumprod
+    logcumsumexp = cumulative.logcumsumexp
+    count_nonzero = counting.count_nonzero
+    unique = counting.unique
+    bincount = counting.bincount
+    histogram = counting.histogram
     softmax = softmaxes.softmax
     log_softmax = softmaxes.log_softmax
     logsumexp = softmaxes.logsumexp
@@ -469,12 +529,19 @@ class Tensor(TensorBase):
     chunk = shapes.chunk
     unbind = shapes.unbind
     narrow = shapes.narrow
+    unflatten = shapes.unflatten
+    movedim = shapes.movedim
+    tile = shapes.tile
+    unfold = shapes.unfold
+    diagonal = shapes.diagonal
+    diag = shapes.diag
     flip = shapes.flip
     roll = shapes.roll
 
     gather = indexing.gather
     index_select = indexing.index_select
     scatter = indexing.scatter
+    scatter_add = indexing.scatter_add
     repeat_interleave = indexing.repeat_interleave
     masked_select = indexing.masked_select
     masked_fill = indexing.masked_fill
@@ -488,6 +555,11 @@ class Tensor(TensorBase):
     div_ = __itruediv__ = in_place(arithmetic.div)
     pow_ = __ipow__ = in_place(arithmetic.pow)
     clamp_ = in_place(arithmetic.clamp)
+    clip_ = in_place(elementary.clip)
+    lerp_ = in_place(compound.lerp)
+    addcmul_ = in_place(compound.addcmul)
+    addcdiv_ = in_place(compound.addcdiv)
+    scatter_add_ = in_place(indexing.scatter_add)
     exp_ = in_place(arithmetic.exp)
     sqrt_ = in_place(arithmetic.sqrt)
     tanh_ = in_place(activations.tanh)
@@ -505,6 +577,8 @@ class Tensor(TensorBase):
     squeeze_ = in_place_view(shapes.squeeze)
     unsqueeze_ = in_place_view(shapes.unsqueeze)
     scatter_ = indexing.scatter_
+    index_add_ = indexing.index_add_
+    index_fill_ = indexing.index_fill_
     copy_ = writing.copy_
     fill_ = writing.fill_
     zero_ = writing.zero_
@@ -525,6 +599,14 @@ class Tensor(TensorBase):
             advice = "To transpose each matrix of a stack, use .transpose(-2, -1)"
             warnings.warn(f"T: this reverses all {self.ndim} axes. {advice}", stacklevel=2)
         return self.permute(*reversed(range(self.ndim)))
+
+    @property
+    def mT(self) -> Tensor:
+        """Each matrix of a stack, transposed."""
+        return self.transpose(-2, -1)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        return self.reshape(other.shape)
 
     def view_as(self, other: Tensor) -> Tensor:
         return self.view(other.shape)

@@ -89,8 +89,8 @@ def cast_to(x: Tensor, kind: np.dtype | type | None, op: Operation = _TO) -> Ten
 
 
 def floating(name: str, x: Tensor) -> Tensor:
-    """x, as float32 if it holds integers."""
-    return x if array_of(name, x).dtype.kind == "f" else cast_to(x, np.float32)
+    """x, in the default dtype if it holds integers."""
+    return x if array_of(name, x).dtype.kind == "f" else cast_to(x, dtypes.default())
 
 
 def float_array_of(name: str, x: object) -> Array:
@@ -151,7 +151,7 @@ def all_promoted(name: str, values: Sequence[object], to_float: bool = False) ->
     xs = [operand(name, value) for value in values]
     kind = dtypes.promote(*[x._array if isinstance(x, TensorBase) else x for x in xs])
     if to_float and kind.kind != "f":
-        kind = np.dtype(np.float32)
+        kind = dtypes.default()
     if name in ("add", "sub") and kind == np.uint8:  # adding −1 to a byte is taking 1 from it
         xs = [x % 256 if isinstance(x, int) and -256 < x < 0 else x for x in xs]
     return [as_kind(name, x, kind) for x in xs]

@@ -128,6 +128,7 @@ def _truncated(a: Array, b: Array) -> Array:
     return np.trunc(a / b) if np.result_type(a, b).kind == "f" else _floored(a - np.fmod(a, b), b)
 
 
+@public
 def remainder(input: Operand, other: Operand) -> Tensor:
     """input % other, which is input − other · floor(input / other)."""
     a, b = promoted("remainder", input, other)

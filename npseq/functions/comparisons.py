@@ -57,6 +57,8 @@ le = binary("le", np.less_equal, "input <= other, element by element")
 bitwise_and = binary("&", np.bitwise_and, "input & other")
 bitwise_or = binary("|", np.bitwise_or, "input | other")
 bitwise_xor = binary("^", np.bitwise_xor, "input ^ other")
+logical_and = binary("logical_and", np.logical_and, "Where both are not 0.")
+logical_or = binary("logical_or", np.logical_or, "Where either is not 0.")
 
 
 def bitwise_not(input: Tensor) -> Tensor:
@@ -64,9 +66,19 @@ def bitwise_not(input: Tensor) -> Tensor:
     return without_gradient("~", np.invert, input)
 
 
-def isnan(input: Tensor) -> Tensor:
-    """Which elements are NaN."""
-    return without_gradient("isnan", np.isnan, array_of("isnan", input))
+def _test(ufunc: np.ufunc, doc: str) -> Callable[[Tensor], Tensor]:
+    name = ufunc.__name__
+
+    def function(input: Tensor) -> Tensor:
+        return without_gradient(name, ufunc, array_of(name, input))
+
+    return public(named(function, name, doc))
+
+
+isnan = _test(np.isnan, "Which elements are NaN.")
+isinf = _test(np.isinf, "Which elements are ∞ or −∞.")
+isfinite = _test(np.isfinite, "Which elements are neither NaN nor infinite.")
+logical_not = _test(np.logical_not, "Which elements are 0.")
 
 
 @overload
@@ -85,6 +97,14 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
     return np.array_equal(array_of("equal", input), array_of("equal", other))
+
+
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Where |input − other| ≤ atol + rtol · |other|."""
+    same_dtype("isclose", array_of("isclose", input), other)
+    return without_gradient("isclose", np.isclose, input, other, rtol, atol, equal_nan)
 
 
 def allclose(

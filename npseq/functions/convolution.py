@@ -1,14 +1,15 @@
-"""Convolution and max pooling, as functions."""
+"""Convolution and pooling, as functions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from npseq.autograd.record import apply
 from npseq.errors import InputError, refuse_unsupported
 from npseq.functions.arguments import array_of, float_array_of, same_dtype, sizes
+from npseq.functions.shapes import cat, stack
 from npseq.ops import convolution
 from npseq.ops.convolution import Windows
 from npseq.ops.operation import Operation, Shape
@@ -79,6 +80,7 @@ def convolve(
     stride: Any,
     padding: Any,
     dilation: Any,
+    groups: int,
 ) -> Tensor:
     name = f"Conv{axes}d"
     shape, filters = array_of(name, x).shape, array_of(name, weight).shape
@@ -89,23 +91,75 @@ def convolve(
             f"and a bias (out_channels,), got a weight of shape {filters}"
         )
     windows = _windows(name, shape, axes, filters[2:], *map(_hashable, (stride, dilation, padding)))
-    if shape[-axes - 1] != filters[1]:
+    check_groups(name, groups, filters[0])
+    if shape[-axes - 1] != filters[1] * groups:
         raise InputError(
-            f"{name}: input has {shape[-axes - 1]} channels but in_channels is {filters[1]} "
-            f"(shape {shape}; the channels come before the length)"
+            f"{name}: input has {shape[-axes - 1]} channels but in_channels is "
+            f"{filters[1] * groups} (shape {shape}; the channels come before the length)"
         )
-    return _batched(convolution.convolution, axes, x, weight, bias, windows)
+    if groups == 1:
+        return _batched(convolution.convolution, axes, x, weight, bias, windows)
+    if filters[1] == 1:  # each filter reads one channel
+        x = x if filters[0] == groups else x.repeat_interleave(filters[0] // groups, -axes - 1)
+        return _batched(convolution.depthwise_convolution, axes, x, weight, bias, windows)
+    biases = [None] * groups if bias is None else bias.chunk(groups)
+    parts = zip(x.chunk(groups, -axes - 1), weight.chunk(groups), biases)
+    return cat([_batched(convolution.convolution, axes, *p, windows) for p in parts], -axes - 1)
 
 
-def pool(axes: int, x: Tensor, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Tensor:
-    name = f"MaxPool{axes}d"
+def check_groups(name: str, groups: int, *channels: int) -> None:
+    if groups < 1 or any(n % groups for n in channels):
+        raise InputError(f"{name}: groups={groups} must divide the numbers of channels, {channels}")
+
+
+def _pooling_windows(
+    name: str, axes: int, x: Tensor, kernel: Any, stride: Any, padding: Any, dilation: Any
+) -> Windows:
     geometry = map(
         _hashable, (kernel, kernel if stride in (None, (), []) else stride, dilation, padding)
     )
     windows = _windows(name, float_array_of(name, x).shape, axes, *geometry)
     if padding and any(2 * p > k for (p, _), k in zip(windows.padding, windows.kernel)):
         raise InputError(f"{name}: padding {padding} is more than half of the kernel {kernel}")
-    return _batched(convolution.max_pool, axes, x, windows)
+    return windows
+
+
+def pool(axes: int, x: Tensor, *geometry: PerAxis | None) -> Tensor:
+    return _batched(
+        convolution.max_pool, axes, x, _pooling_windows(f"MaxPool{axes}d", axes, x, *geometry)
+    )
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The mean of each window of (batch, channels, length), by a depthwise convolution."""
+    refuse_unsupported("avg_pool1d", ceil_mode=ceil_mode)
+    windows = _pooling_windows("AvgPool1d", 1, input, kernel_size, stride, padding, 1)
+    (size,) = windows.kernel
+
+    def sums(x: Tensor) -> Tensor:
+        ones = x.new_ones(x.shape[-2], 1, size)
+        return _batched(convolution.depthwise_convolution, 1, x, ones, None, windows)
+
+    return sums(input) / (size if count_include_pad else sums(input.new_ones(1, input.shape[-1])))
+
+
+def adaptive_pool(
+    name: str, x: Tensor, output_size: PerAxis, reduce: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Window i of m over a length n runs from ⌊i n / m⌋ to ⌈(i + 1) n / m⌉."""
+    shape, (m,) = float_array_of(name, x).shape, per_axis(name, "output_size", output_size, 1)
+    if len(shape) not in (2, 3) or not (n := shape[-1]):
+        raise InputError(f"{name}: expected an input (batch, channels, length), got shape {shape}")
+    if n % m == 0:
+        return reduce(x.unflatten(-1, (m, n // m)))
+    return stack([reduce(x[..., i * n // m : -(-(i + 1) * n // m)]) for i in range(m)], -1)
 
 
 def _conv_function(axes: int) -> Any:
@@ -118,9 +172,11 @@ def _conv_function(axes: int) -> Any:
         dilation: PerAxis = 1,
         groups: int = 1,
     ) -> Tensor:
-        """Slide `weight`, (out_channels, channels, *kernel), over (batch, channels, *size)."""
-        refuse_unsupported(conv.__name__, groups=groups != 1)
-        return convolve(axes, input, weight, bias, stride, padding, dilation)
+        """Slide `weight`, (filters, channels / groups, *kernel), over (batch, channels, *size).
+
+        Each group of filters sees only its own group of channels.
+        """
+        return convolve(axes, input, weight, bias, stride, padding, dilation, groups)
 
     conv.__name__ = conv.__qualname__ = f"conv{axes}d"
     return conv

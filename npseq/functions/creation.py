@@ -81,7 +81,7 @@ def _plain(data: object, kinds: set[object]) -> object:
 
 
 def to_array(data: object, kind: np.dtype | type | None = None) -> Array:
-    """A new array. Python's floats become float32; arrays and tensors keep their type."""
+    """A new array. Python's floats get the default dtype; arrays and tensors keep their type."""
     kinds: set[object] = set()
     try:
         array = np.array(_plain(data, kinds), order="C")
@@ -93,7 +93,7 @@ def to_array(data: object, kind: np.dtype | type | None = None) -> Array:
         dtypes.check_supported(array.dtype)
     if kind is None and array.dtype == np.float64:
         wide = any(isinstance(k, np.dtype) and k == np.float64 for k in kinds)
-        kind = np.float64 if wide else np.float32
+        kind = np.float64 if wide else dtypes.default()
     if kind is None or kind == array.dtype:
         return array
     if array.size and kinds <= {float, int, bool}:
@@ -149,7 +149,7 @@ def filled_by(name: str, fill: Callable[..., Array], doc: str) -> tuple[Maker, L
         lengths = sizes(shape if size is None else (size,))
         if lengths and min(lengths) < 0:
             raise InputError(f"{name}: a size cannot be negative, got {lengths}")
-        return made(name, fill(lengths, kind_or(options.get("dtype"), np.float32)), options)
+        return made(name, fill(lengths, kind_or(options.get("dtype"), dtypes.default())), options)
 
     def make_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
         x = array_of(twin, input)
@@ -188,7 +188,7 @@ def like(x: Tensor, options: Options) -> Options:
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
     """The n × m identity matrix."""
-    return made("eye", np.eye(n, m, dtype=kind_or(options.get("dtype"), np.float32)), options)
+    return made("eye", np.eye(n, m, dtype=kind_or(options.get("dtype"), dtypes.default())), options)
 
 
 def _series(name: str, values: Array, default: np.dtype, options: Options) -> Tensor:
@@ -212,4 +212,4 @@ def arange(
 def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
     """`steps` evenly spaced values, from start to end inclusive."""
     values = np.linspace(_number("linspace", start), _number("linspace", end), steps)
-    return _series("linspace", values, np.dtype(np.float32), options)
+    return _series("linspace", values, dtypes.default(), options)

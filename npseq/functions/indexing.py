@@ -21,6 +21,7 @@ from npseq.functions.arguments import (
     check_ids,
     let_go,
     public,
+    same_dtype,
     sizes,
     stored,
 )
@@ -160,12 +161,17 @@ def scatter_(
             ufunc.at(np.atleast_1d(change), places, change.dtype.type(src))
         return method(wrap(change))
     if isinstance(src, TensorBase):
-        have, shape = src._array.shape or (1,), np.broadcast(*places).shape
-        if len(have) != len(shape) or any(map(operator.lt, have, shape)):
-            raise InputError(f"scatter_: src has shape {have}, smaller than the index's {shape}")
-        src = get_item(_with_an_axis(src), tuple(map(slice, shape)))
+        src = _source("scatter_", src, places)
     write(_with_an_axis(input), places, src)
     return input
+
+
+def _source(name: str, src: Tensor, places: Index) -> Tensor:
+    """The corner of `src` that has the index's shape."""
+    have, shape = array_of(name, src).shape or (1,), np.broadcast(*places).shape
+    if len(have) != len(shape) or any(map(operator.lt, have, shape)):
+        raise InputError(f"{name}: src has shape {have}, smaller than the index's {shape}")
+    return get_item(_with_an_axis(src), tuple(map(slice, shape)))
 
 
 def scatter(
@@ -173,6 +179,53 @@ def scatter(
 ) -> Tensor:
     """`scatter_`, into a copy."""
     return scatter_(input.clone(), dim, index, src, **how)
+
+
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """A copy in which, for dim=1:  y[i, index[i, j]] += src[i, j].  Repeated indices add up."""
+    places = _checked_along_axis("scatter_add", input, dim, index)
+    same_dtype("scatter_add", input._array, src)
+    y = apply(
+        indexing.scatter_add, _with_an_axis(input), _source("scatter_add", src, places), places
+    )
+    return y if input.ndim else y.reshape(())
+
+
+def _slice_ids(name: str, x: Tensor, dim: int, index: Tensor) -> tuple[Index, Array]:
+    """The index of all axes before `dim`, and a vector of ids along it."""
+    axis, ids = axis_of(name, dim, x.ndim), array_of(name, index)
+    if ids.ndim > 1 or ids.dtype.kind != "i":
+        raise IndexError(
+            f"{name}: the index must be a vector of integers, got {ids.dtype} {ids.shape}"
+        )
+    return (_ALL,) * axis, np.array(ids, np.int64, ndmin=1)
+
+
+def index_add_(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
+) -> Tensor:
+    """For dim=0:  input[index[i]] += alpha · source[i].  Repeated indices add up."""
+    x, (before, ids) = _with_an_axis(input), _slice_ids("index_add_", input, dim, index)
+    same_dtype("index_add_", x._array, source)
+    check_ids("index_add_", "index", ids, x.shape[axis := len(before)])
+    source, shape = _with_an_axis(source), (*x.shape[:axis], len(ids), *x.shape[axis + 1 :])
+    if source.shape != shape:
+        raise InputError(f"index_add_: the source has shape {source._array.shape}, not {shape}")
+    touched, places = np.unique(ids, return_inverse=True)  # the other slices cost nothing
+    old, terms = get_item(x, (*before, touched)), source if alpha == 1 else alpha * source
+    write(
+        x, (*before, touched), apply(indexing.scatter_add, old, terms.type_as(x), (*before, places))
+    )
+    return input
+
+
+def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    """For dim=0:  input[index] = value."""
+    before, ids = _slice_ids("index_fill_", input, dim, index)
+    if isinstance(value, TensorBase) and value._array.ndim:
+        raise InputError(f"index_fill_: expected one value, got shape {value._array.shape}")
+    set_item(_with_an_axis(input), (*before, ids), value)
+    return input
 
 
 @public

@@ -165,24 +165,30 @@ def mse_loss(
     (N, 1) against (N,) would pair every prediction with every target.
     """
     reduction = reduction_of("mse_loss", size_average, reduce, reduction)
-    counts = array_of("mse_loss", input).size, array_of("mse_loss", target).size
+    error = difference("mse_loss", input, target)
+    if error._array.dtype is HALF:  # a square may be beyond its range, though the mean is not
+        return weighted((input.float() - target.float()) ** 2, weight, reduction).type_as(error)
+    return weighted(error * error, weight, reduction)
+
+
+def difference(name: str, input: Tensor, target: Tensor) -> Tensor:
+    counts = array_of(name, input).size, array_of(name, target).size
     error = input - target
     if error.numel() not in counts:
-        _paired("mse_loss", input, target)
+        _paired(name, input, target)
     if counts[0] != counts[1]:
         warn(
-            f"mse_loss: the input has shape {input._array.shape} but the target "
+            f"{name}: the input has shape {input._array.shape} but the target "
             f"{target._array.shape}, so one is repeated. If that is meant, use .expand_as()"
         )
-    if error._array.dtype is HALF:  # a square may be beyond its range, though the mean is not
-        return _mean_square(input.float() - target.float(), weight, reduction).type_as(error)
-    return _mean_square(error, weight, reduction)
+    return error
 
 
-def _mean_square(error: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+def weighted(y: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    """y reduced, where a mean is the weighted mean."""
     if weight is not None and reduction == "mean":
-        return _reduced(error * error, weight, "sum") / weight.type_as(error).expand_as(error).sum()
-    return _reduced(error * error, weight, reduction)
+        return _reduced(y, weight, "sum") / weight.type_as(y).expand_as(y).sum()
+    return _reduced(y, weight, reduction)
 
 
 def binary_cross_entropy(

@@ -34,9 +34,10 @@ if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 _STD, _LARGEST = reductions.var.named("std"), reductions.max.named("norm")
+_AMAX, _AMIN = map(reductions.max.named, ("amax", "amin"))
 
 
-def _summable(name: str, x: Tensor, dtype: DType) -> Tensor:
+def summable(name: str, x: Tensor, dtype: DType) -> Tensor:
     """x in the type asked for. Integers and booleans are summed as int64."""
     return cast_to(x, kind_or(dtype, None if array_of(name, x).dtype.kind == "f" else np.int64))
 
@@ -51,7 +52,7 @@ def sum(
 ) -> Tensor:
     """The sum over `dim`, or over everything."""
     dim, keepdim = over("sum", dim, keepdim, also)
-    x = _summable("sum", input, dtype)
+    x = summable("sum", input, dtype)
     y = apply(reductions.sum, x, axes_of("sum", dim, x._array.ndim), keepdim)
     return cast_to(y, x._array.dtype)
 
@@ -138,6 +139,21 @@ def _nuclear_norm(x: Tensor, axes: Shape, keepdim: bool) -> Tensor:
     return sum(x * wrap(np.moveaxis(U @ Vt, (-2, -1), axes)), axes, keepdim)
 
 
+def _peak(op: Operation, x: Tensor, dim: Dims, keepdim: bool, also: Over) -> Tensor:
+    dim, keepdim = over(op.name, dim, keepdim, also)
+    return apply(op, x, axes_of(op.name, dim, array_of(op.name, x).ndim), keepdim, op is _AMAX)
+
+
+def amax(input: Tensor, dim: Dims = (), keepdim: bool = False, **also: Unpack[Over]) -> Tensor:
+    """The largest value over `dim`, without its index. Equal ones share the gradient."""
+    return _peak(_AMAX, input, dim, keepdim, also)
+
+
+def amin(input: Tensor, dim: Dims = (), keepdim: bool = False, **also: Unpack[Over]) -> Tensor:
+    """As `amax`, for the smallest."""
+    return _peak(_AMIN, input, dim, keepdim, also)
+
+
 def _truth(test: Callable[..., object], x: Tensor, dim: Dims, keepdim: bool, also: Over) -> Tensor:
     dim, keepdim = over(test.__name__, dim, keepdim, also)
     array = array_of(test.__name__, x)
@@ -166,4 +182,4 @@ def cumsum(
     input: Tensor, dim: int | None = None, *, dtype: DType = None, **also: Unpack[Along]
 ) -> Tensor:
     """The running sum along `dim`."""
-    return along(reductions.cumsum, _summable("cumsum", input, dtype), dim, also)
+    return along(reductions.cumsum, summable("cumsum", input, dtype), dim, also)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Unpack
 
+import numpy as np
+
 from npseq import dtypes
 from npseq.autograd.record import apply
 from npseq.errors import InputError
@@ -20,6 +22,7 @@ from npseq.functions.arguments import (
     cast_to,
     let_go,
     public,
+    same_dtype,
     sizes,
 )
 from npseq.ops import arithmetic, indexing, shapes
@@ -29,10 +32,11 @@ if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 _VIEW, _FLATTEN, _REPEAT = map(shapes.reshape.named, ("view", "flatten", "repeat"))
-_SQUEEZE, _UNSQUEEZE = map(shapes.reshape.named, ("squeeze", "unsqueeze"))
-_TRANSPOSE, _T = map(shapes.permute.named, ("transpose", "t"))
+_SQUEEZE, _UNSQUEEZE, _UNFLATTEN = map(shapes.reshape.named, ("squeeze", "unsqueeze", "unflatten"))
+_TRANSPOSE, _T, _MOVEDIM = map(shapes.permute.named, ("transpose", "t", "movedim"))
 _SPLIT, _CHUNK = map(indexing.select.named, ("split", "chunk"))
 _UNBIND, _NARROW = map(indexing.select.named, ("unbind", "narrow"))
+_DIAG = indexing.place.named("diag")
 
 
 def _reshaped(op: Operation, x: Tensor, given: tuple[Sizes, ...]) -> Tensor:
@@ -67,6 +71,17 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         raise InputError(f"flatten: start_dim ({start_dim}) comes after end_dim ({end_dim})")
     merged = math.prod(shape[first : last + 1])
     return apply(_FLATTEN, input, (*shape[:first], merged, *shape[last + 1 :]))
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one axis into several. One of the sizes may be -1."""
+    shape = array_of("unflatten", input).shape
+    axis, n = _axis_to_cut("unflatten", input, dim)
+    known = math.prod(m for m in sizes if m != -1)
+    parts = [n // known if m == -1 and known else m for m in sizes]
+    if not parts or math.prod(parts) != n or min(parts) < 0 or list(sizes).count(-1) > 1:
+        raise InputError(f"unflatten: cannot split an axis of length {n} into {tuple(sizes)}")
+    return _reshaped(_UNFLATTEN, input, (*shape[:axis], *parts, *shape[axis + 1 :]))
 
 
 def squeeze(input: Tensor, dim: Dims = None, *more: int, **also: Unpack[Along]) -> Tensor:
@@ -116,6 +131,20 @@ def permute(input: Tensor, *order: Sizes, dims: Sizes | None = None) -> Tensor:
     return apply(shapes.permute, input, axes)
 
 
+def movedim(input: Tensor, source: Sizes, destination: Sizes) -> Tensor:
+    """Move some axes to new places. The others keep their order."""
+    ndim = array_of("movedim", input).ndim
+    old, new = (
+        axes_of("movedim", dims, ndim)[: len(sizes((dims,)))] for dims in (source, destination)
+    )
+    if len(old) != len(new):
+        raise InputError(f"movedim: got {len(old)} axes to move, and {len(new)} places")
+    axes = [axis for axis in range(ndim) if axis not in old]
+    for place, axis in sorted(zip(new, old)):
+        axes.insert(place, axis)
+    return apply(_MOVEDIM, input, axes)
+
+
 def expand(input: Tensor, *shape: Sizes, size: Sizes | None = None) -> Tensor:
     """Broadcast without copying. -1 keeps an axis's length."""
     old, new = input._array.shape, sizes(shape if size is None else (size,))
@@ -123,6 +152,39 @@ def expand(input: Tensor, *shape: Sizes, size: Sizes | None = None) -> Tensor:
         added = len(new) - len(old)
         new = tuple(old[i - added] if n == -1 and i >= added else n for i, n in enumerate(new))
     return apply(shapes.expand, input, new)
+
+
+def broadcast(name: str, *xs: Tensor) -> list[Tensor]:
+    """The tensors, expanded to one shape."""
+    given = [array_of(name, x).shape for x in xs]
+    try:
+        shape = np.broadcast_shapes(*given)
+    except ValueError:
+        raise InputError(f"{name}: the shapes {given} do not broadcast") from None
+    return [expand(x, shape) for x in xs]
+
+
+def meshgrid(
+    *tensors: Tensor | Sequence[Tensor], indexing: str | None = None
+) -> tuple[Tensor, ...]:
+    """For each vector, a grid that runs along its own axis. "xy" swaps the first two axes."""
+    xs = [x for given in tensors for x in (given if isinstance(given, Sequence) else [given])]
+    if indexing not in (None, "ij", "xy"):
+        raise InputError(f"meshgrid: indexing is 'ij' or 'xy', got {indexing!r}")
+    if not xs or any(array_of("meshgrid", x).ndim > 1 for x in xs):
+        raise InputError("meshgrid: expected one or more vectors")
+    same_dtype("meshgrid", xs[0]._array, *xs)
+    axes = [*range(len(xs))]
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    lines = [x.reshape(x.numel(), *[1] * (len(xs) - 1 - axis)) for x, axis in zip(xs, axes)]
+    return tuple(broadcast("meshgrid", *lines))
+
+
+def tile(input: Tensor, *times: Sizes, dims: Sizes | None = None) -> Tensor:
+    """`repeat`, where counts that are left out at the front are 1."""
+    counts = sizes(times if dims is None else (dims,))
+    return repeat(input, (1,) * (array_of("tile", input).ndim - len(counts)) + counts)
 
 
 def repeat(input: Tensor, *times: Sizes, repeats: Sizes | None = None) -> Tensor:
@@ -158,6 +220,28 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, **also: Unpack[Along]) -> Tenso
         shown = " and ".join(dict.fromkeys(str(x._array.shape) for x in xs))
         raise InputError(f"cat: cannot join shapes {shown}. To join along a new axis, use stack")
     return apply(shapes.cat, *xs, axis=axis_of("cat", dim, ndim, also))
+
+
+def concat(tensors: Sequence[Tensor], dim: int = 0, **also: Unpack[Along]) -> Tensor:
+    """Another name for `cat`."""
+    return cat(tensors, dim, **also)
+
+
+def _with_axes(name: str, tensors: Sequence[Tensor], ndim: int) -> list[Tensor]:
+    return [x.reshape((1,) * (ndim - x.ndim) + x.shape) for x in _alike(name, tensors)]
+
+
+@public
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join side by side: along axis 1, or vectors end to end."""
+    xs = _with_axes("hstack", tensors, 1)
+    return cat(xs, int(xs[0].ndim > 1))
+
+
+@public
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join along axis 0, with each vector as a row."""
+    return cat(_with_axes("vstack", tensors, 2))
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0, **also: Unpack[Along]) -> Tensor:
@@ -221,6 +305,35 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     if not 0 <= first <= first + length <= n:
         raise InputError(f"narrow: cannot take {length} from {start} on, of an axis of {n}")
     return _pieces(_NARROW, input, axis, [slice(first, first + length)])[0]
+
+
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """The view of every `step`-th window along an axis. A new last axis runs through each."""
+    axis, n = _axis_to_cut("unfold", input, dimension)
+    size, step = sizes((size, step))
+    if not (0 <= size <= n and step > 0):
+        raise InputError(
+            f"unfold: cannot take windows of {size}, {step} apart, from an axis of {n}"
+        )
+    return apply(shapes.unfold, input, axis, size, step)
+
+
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """The view of a diagonal over two axes, as the last axis. A positive offset is above."""
+    axes = axes_of("diagonal", (dim1, dim2), array_of("diagonal", input).ndim)
+    return apply(shapes.diagonal, input, offset, axes)
+
+
+@public
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Of a vector, the matrix with it on a diagonal. Of a matrix, a copy of that diagonal."""
+    x = array_of("diag", input)
+    if x.ndim == 2:
+        return input.diagonal(diagonal).clone()
+    if x.ndim != 1:
+        raise InputError(f"diag: expected a vector or a matrix, got shape {x.shape}")
+    i, n = np.arange(len(x)), len(x) + abs(diagonal)
+    return apply(_DIAG, input, (i + max(-diagonal, 0), i + max(diagonal, 0)), (n, n), 0)
 
 
 def flip(input: Tensor, *axes: Sizes, dims: Sizes | None = None) -> Tensor:

@@ -5,9 +5,19 @@ import warnings
 from npseq.dtypes import DType
 from npseq.functions import activations
 from npseq.functions import softmax as softmaxes
-from npseq.functions.activations import gelu, sigmoid, tanh
+from npseq.functions.activations import (
+    gelu,
+    glu,
+    leaky_relu,
+    logsigmoid,
+    sigmoid,
+    silu,
+    softplus,
+    tanh,
+)
 from npseq.functions.attention import attention, scaled_dot_product_attention
-from npseq.functions.convolution import conv1d, conv2d, max_pool1d, max_pool2d
+from npseq.functions.convolution import avg_pool1d, conv1d, conv2d, max_pool1d, max_pool2d
+from npseq.functions.distances import cosine_similarity, kl_div, l1_loss, normalize
 from npseq.functions.dropout import dropout
 from npseq.functions.indexing import embedding, one_hot, pad
 from npseq.functions.losses import (
@@ -17,15 +27,17 @@ from npseq.functions.losses import (
     mse_loss,
     nll_loss,
 )
-from npseq.functions.normalization import layer_norm
+from npseq.functions.normalization import batch_norm, layer_norm, rms_norm
 from npseq.functions.products import linear
 from npseq.tensors import Tensor
 
 __all__ = [
-    "attention", "binary_cross_entropy", "binary_cross_entropy_with_logits", "conv1d", "conv2d",
-    "cross_entropy", "dropout", "embedding", "gelu", "layer_norm", "linear", "log_softmax",
-    "max_pool1d", "max_pool2d", "mse_loss", "nll_loss", "one_hot", "pad", "relu",
-    "scaled_dot_product_attention", "sigmoid", "softmax", "tanh",
+    "attention", "avg_pool1d", "batch_norm", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "conv1d", "conv2d", "cosine_similarity", "cross_entropy",
+    "dropout", "embedding", "gelu", "glu", "kl_div", "l1_loss", "layer_norm", "leaky_relu",
+    "linear", "log_softmax", "logsigmoid", "max_pool1d", "max_pool2d", "mse_loss", "nll_loss",
+    "normalize", "one_hot", "pad", "relu", "rms_norm", "scaled_dot_product_attention", "sigmoid",
+    "silu", "softmax", "softplus", "tanh",
 ]  # fmt: skip
 
 

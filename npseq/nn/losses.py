@@ -48,6 +48,34 @@ class MSELoss(_Loss):
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
+class L1Loss(_Loss):
+    """|input − target|,  for two tensors of one shape."""
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.l1_loss(input, target, reduction=self.reduction)
+
+
+class KLDivLoss(_Loss):
+    """t · (log t − input),  for log-probabilities and probabilities t.
+
+    The divergence is reduction="batchmean": the sum, over the number of samples.
+    """
+
+    def __init__(
+        self,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        log_target: bool = False,
+    ) -> None:
+        by_sample = reduction == "batchmean" and size_average is None and reduce is None
+        super().__init__(size_average, reduce, "sum" if by_sample else reduction)
+        self.reduction, self.log_target = reduction if by_sample else self.reduction, log_target
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
+
+
 class NLLLoss(_ClassLoss):
     """−input[target],  for log-probabilities (N, C, ...) and classes (N, ...)."""
 

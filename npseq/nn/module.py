@@ -27,6 +27,7 @@ Hooks: TypeAlias = OrderedDict[object, tuple[Callable[..., Any], bool, bool]]
 class _Forward(Protocol[P, R]):
     """Tells a type checker that calling a module takes and gives what its `forward` does."""
 
+    _forward_pre_hooks: Hooks
     _forward_hooks: Hooks
 
     def forward(self, *args: P.args, **options: P.kwargs) -> R: ...
@@ -42,6 +43,7 @@ class Module:
     forward: Callable[..., Any]
     training: bool
     _by_kind: dict[type, dict[str, Any]]
+    _forward_pre_hooks: Hooks
     _forward_hooks: Hooks
     _unsaved: frozenset[str] = frozenset()
     _only_defaults: Mapping[str, object] = {}  # PyTorch's options that a layer cannot change
@@ -50,7 +52,9 @@ class Module:
     _modules = property(lambda self: _Members(self, Module))
 
     def __init__(self) -> None:
-        vars(self).update(training=True, _forward_hooks=OrderedDict())
+        vars(self).update(
+            training=True, _forward_pre_hooks=OrderedDict(), _forward_hooks=OrderedDict()
+        )
         vars(self).update(_by_kind={Parameter: {}, Module: {}, Tensor: {}})
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -63,9 +67,10 @@ class Module:
     forward = _no_forward
 
     def __call__(self: _Forward[P, R], /, *args: P.args, **options: P.kwargs) -> R:
-        if not self._forward_hooks:
+        if not (self._forward_hooks or self._forward_pre_hooks):
             return self.forward(*args, **options)
         try:
+            args, options = _run_pre_hooks(self, args, options)
             output = self.forward(*args, **options)
         except Exception:
             _run_hooks(self, args, options, None, failed=True)
@@ -81,10 +86,16 @@ class Module:
         always_call: bool = False,
     ) -> RemovableHandle:
         """Call hook(module, args, output) after each forward. What it returns replaces output."""
-        handle = RemovableHandle(self._forward_hooks)
-        self._forward_hooks[handle.id] = hook, with_kwargs, always_call
-        self._forward_hooks.move_to_end(handle.id, last=not prepend)
-        return handle
+        return _add_hook(self._forward_hooks, prepend, (hook, with_kwargs, always_call))
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., object], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call hook(module, args) before each forward. What it returns replaces args.
+
+        With `with_kwargs` it is hook(module, args, kwargs), and may return the pair.
+        """
+        return _add_hook(self._forward_pre_hooks, prepend, (hook, with_kwargs, False))
 
     # ---- Members
 
@@ -139,6 +150,16 @@ class Module:
 
     def children(self) -> Iterator[Module]:
         return (child for _, child in self.named_children())
+
+    def get_submodule(self, target: str) -> Module:
+        """The module at a path such as "layers.0.linear1"."""
+        module = self
+        for name in target.split(".") if target else ():
+            child = module._by_kind[Module].get(name, getattr(module, name, None))
+            if not isinstance(child, Module):
+                raise AttributeError(f"{type(module).__name__} has no module `{name}` ({target!r})")
+            module = child
+        return module
 
     def named_modules(
         self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
@@ -229,7 +250,7 @@ class Module:
         return load_state(type(self).__name__, targets, setters, state_dict, strict, assign)
 
     def train(self, mode: bool = True) -> Self:
-        """Switch dropout on or off, here and below."""
+        """Switch dropout and batch statistics on or off, here and below."""
         if not isinstance(mode, bool):
             raise InputError(f"train: mode must be True or False, got {type(mode).__name__}")
         self.training = mode
@@ -328,6 +349,28 @@ class _Members(UserDict[str, Any]):
         vars(self.module).pop(name, None)
 
 
+def _add_hook(
+    hooks: Hooks, prepend: bool, entry: tuple[Callable[..., object], bool, bool]
+) -> RemovableHandle:
+    handle = RemovableHandle(hooks)
+    hooks[handle.id] = entry
+    hooks.move_to_end(handle.id, last=not prepend)
+    return handle
+
+
+def _run_pre_hooks(module: _Forward[P, R], args: Any, options: Any) -> Any:
+    for hook, with_options, _ in list(module._forward_pre_hooks.values()):
+        if (answer := hook(module, args, *[options] * with_options)) is None:
+            continue
+        if not with_options:
+            args = answer if isinstance(answer, tuple) else (answer,)
+        elif isinstance(answer, tuple) and len(answer) == 2:
+            args, options = answer
+        else:
+            raise InputError("a pre-hook with with_kwargs=True must return None or (args, kwargs)")
+    return args, options
+
+
 def _run_hooks(module: _Forward[P, R], args: object, options: object, output: T, failed: bool) -> T:
     for hook, with_options, always in list(module._forward_hooks.values()):
         if always or not failed:
@@ -354,7 +397,7 @@ def _refuse_override(module: Module, method: str, mend: str) -> None:
 
 
 _COLLECTIONS = (list, tuple, dict, set)
-_OURS = ("_by_kind", "_forward_hooks")
+_OURS = ("_by_kind", "_forward_pre_hooks", "_forward_hooks")
 
 
 def _refuse_strays(root: Module) -> None:
@@ -368,7 +411,7 @@ def _refuse_strays(root: Module) -> None:
                     raise InputError(
                         f"{type(module).__name__}: `{name}` is a plain {type(value).__name__}, so "
                         "the layers in it would not be trained or saved. Use nn.ModuleList or "
-                        "nn.ModuleDict, and give each Parameter an attribute of its own"
+                        "nn.ModuleDict, and for a Parameter nn.ParameterList or nn.ParameterDict"
                     )
 
 
@@ -387,8 +430,9 @@ def _held(collection: Iterable[object], depth: int = 2) -> list[Module | Paramet
 
 
 def _is_known(member: Module | Parameter, known: set[int]) -> bool:
-    """Whether nothing is lost: it is registered elsewhere, or has no weights and no dropout."""
+    """Whether nothing is lost: it is registered elsewhere, or has no weights and no modes."""
     if id(member) in known or isinstance(member, Parameter):
         return id(member) in known
     parts = [*member._parameters.values(), *member._modules.values()]
-    return not hasattr(member, "p") and all(_is_known(p, known) for p in parts if p is not None)
+    has_modes = hasattr(member, "p") or hasattr(member, "running_mean")
+    return not has_modes and all(_is_known(p, known) for p in parts if p is not None)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npseq.errors import InputError
-from npseq.functions.creation import arange, from_numpy
+from npseq.functions.creation import arange, from_numpy, zeros
 from npseq.functions.random import multinomial
 from npseq.functions.watching import watcher
 from npseq.nn.functional import one_hot
@@ -172,7 +172,7 @@ class HardAttention(SoftAttention):
     ) -> None:
         super().__init__(query_size, memory_size, score, hidden_size)
         self.momentum = momentum
-        self.register_buffer("baseline", from_numpy(np.zeros((), np.float32)))
+        self.register_buffer("baseline", zeros(()))
 
     def choose(self, alpha: Tensor) -> Tensor:
         """One position for each row of (rows, source)."""

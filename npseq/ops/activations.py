@@ -70,3 +70,45 @@ def gelu_tanh(x: Array) -> tuple[Array, Backward]:
         return (dy * (s + k * bend + 3 * k * cubic * bend * x * x),)
 
     return x * s, backward
+
+
+@operation(reads="x", kind="pointwise", rows="x", cost=14)
+def silu(x: Array) -> tuple[Array, Backward]:
+    """y = x · s,  where  s = σ(x).
+
+    s′ = s(1 − s),  so by the product rule  dx = dy · s · (1 + x · (1 − s)).
+    """
+    s = kernels.sigmoid(x)
+
+    def backward(dy: Array) -> Gradients:
+        return (dy * s * (1 + x * (1 - s)),)
+
+    return x * s, backward
+
+
+@operation(kind="pointwise", rows="x", cost=5)
+def leaky_relu(x: Array, slope: float) -> tuple[Array, Backward]:
+    """y = x where x > 0, and slope · x elsewhere,  so  dx = dy there, and slope · dy elsewhere."""
+    up = x > 0
+
+    def backward(dy: Array) -> Gradients:
+        return (keep(up, dy) + keep(~up, slope * dy),)
+
+    return keep(up, x) + keep(~up, slope * x), backward
+
+
+@operation(kind="pointwise", rows="x", cost=30)
+def softplus(x: Array, beta: float, threshold: float) -> tuple[Array, Backward]:
+    """y = log(1 + eᶻ) / β,  where  z = β x,  so  dx = dy · σ(z).
+
+    log(1 + eᶻ) = max(z, 0) + log(1 + exp(−|z|)),  which cannot overflow. Past the threshold the
+    last term is left out, so that  y = x  and  dx = dy.
+    """
+    z = beta * x
+    is_straight = z > threshold
+    y = np.where(is_straight, x, (np.maximum(z, 0) + kernels.log1p(np.exp(-np.abs(z)))) / beta)
+
+    def backward(dy: Array) -> Gradients:
+        return (np.where(is_straight, dy, dy * kernels.sigmoid(z)),)
+
+    return y, backward

@@ -65,3 +65,39 @@ def max_pool(x: Array, windows: Windows) -> tuple[Array, Backward]:
         return (windows.paste(dX, planes).reshape(shape),)
 
     return X[winners].reshape(*shape[:2], *windows.counts(shape[2:])), backward
+
+
+@operation(reads={"x": "W", "W": "x"}, rows="x", whole=-1, cost=lambda x, W, *_: 8 + 3 * W[0].size)
+def depthwise_convolution(
+    x: Array, W: Array, b: Array | None, windows: Windows
+) -> tuple[Array, Backward]:
+    """y[n, c, t] = Σ_k W[c, k] · x[n, c, t · stride + k · dilation] + b[c]
+
+    Each channel has a filter of its own, and no channels mix. With X the windows of x:
+
+        Y[n, t, c] = Σ_k X[n, t, k, c] · F[k, c] + b[c]
+        dX[n, t, k, c] = dY[n, t, c] · F[k, c]
+        dF[k, c] = Σ_{n, t} dY[n, t, c] · X[n, t, k, c]          db = Σ_{n, t} dY
+
+    dX is added back to the places in x that the windows show.
+    """
+    t, k = "tu"[: x.ndim - 2], "kl"[: x.ndim - 2]  # a letter for each axis
+    x, F = _channels_last(x), np.moveaxis(W[:, 0], 0, -1).copy()
+    X = windows.view(x, 0)
+    Y = np.einsum(f"n{t}{k}c,{k}c->n{t}c", X, F)
+
+    def backward(dy: Array) -> Gradients:
+        dY = np.ascontiguousarray(_channels_last(dy))
+
+        def dx() -> Array:
+            dX = np.einsum(f"n{t}c,{k}c->{k}n{t}c", dY, F, order="C")
+            dX = np.einsum(f"{k}n{t}c->n{t}{k}c", dX)  # each k stays in one piece of memory
+            return _channels_first(windows.paste(dX, x.shape))
+
+        def dW() -> Array:
+            dF = np.einsum(f"n{t}c,n{t}{k}c->{k}c", dY, X)
+            return np.moveaxis(dF, -1, 0)[:, None]
+
+        return dx, dW, lambda: sum_rows(dY.reshape(-1, len(W)))
+
+    return _channels_first(Y if b is None else Y + b), backward

@@ -6,7 +6,7 @@ place, so each `x[:, t]` or `out[t] = h` in a loop costs its slice and not the w
 
 import numpy as np
 
-from npseq.ops.kernels import bits, keep
+from npseq.ops.kernels import add_at, bits, keep
 from npseq.ops.operation import Array, Backward, Gradients, Index, Scatter, Shape, operation
 
 
@@ -77,3 +77,18 @@ def assign(x: Array, value: Array, index: Index) -> tuple[Array, Backward]:
         return dy, dvalue
 
     return x, backward
+
+
+@operation()
+def scatter_add(x: Array, values: Array, index: Index) -> tuple[Array, Backward]:
+    """y = x,  and then  y[index] += values,  where a repeated place gets each of its values.
+
+    This is the transpose of `take`:  dx = dy  and  dvalues = dy[index].
+    """
+    y = x.copy()
+    add_at(y, index, values)
+
+    def backward(dy: Array) -> Gradients:
+        return dy, lambda: dy[index]
+
+    return y, backward

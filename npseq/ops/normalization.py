@@ -1,14 +1,23 @@
-"""Layer normalisation."""
+"""Normalisation: of each token over its features, or of each channel over the batch."""
 
 import numpy as np
 
-from npseq.ops.kernels import centred, mean_over
-from npseq.ops.operation import Array, Backward, Gradients, operation
+from npseq import cores
+from npseq.ops.kernels import centred, mean_over, sum_over
+from npseq.ops.operation import Array, Backward, Gradients, Rows, operation
 
 
 def mean(x: Array) -> Array:
     """Over each token's features."""
     return mean_over(x, (-1,))
+
+
+def root_mean_square(x: Array, eps: float) -> Array:
+    """√(mean(x²) + ε)"""
+    r = np.sqrt(mean(x**2) + eps)
+    if not eps or np.inf in r:  # the squares have left the dtype's range, or may have
+        r = np.hypot.reduce(x / x.shape[-1] ** 0.5, -1, keepdims=True, initial=eps**0.5)
+    return r
 
 
 @operation(reads={"x": "gamma"}, rows="x", whole=1, cost=14)
@@ -24,9 +33,7 @@ def layer_norm(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, 
         dγ = dy · x̂      dβ = dy,     which the engine sums over the tokens.
     """
     x_c = centred(x, (-1,))
-    sigma = np.sqrt(mean(x_c**2) + eps)
-    if not eps or np.inf in sigma:  # the squares have left the dtype's range, or may have
-        sigma = np.hypot.reduce(x_c / x.shape[-1] ** 0.5, -1, keepdims=True, initial=eps**0.5)
+    sigma = root_mean_square(x_c, eps)
     x_hat = x_c / sigma
     y = gamma * x_hat + beta
 
@@ -36,3 +43,67 @@ def layer_norm(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, 
         return dx, lambda: dy * x_hat, dy
 
     return y, backward
+
+
+@operation(reads={"x": "gamma"}, rows="x", whole=1, cost=8)
+def rms_norm(x: Array, gamma: Array, eps: float) -> tuple[Array, Backward]:
+    """For each token, over its features:
+
+        r = √(mean(x²) + ε)       x̂ = x / r       y = γ · x̂
+
+    Backward. x reaches x̂ directly and through r, where  ∂r/∂x = x̂ / n  for n features:
+
+        dx̂ = dy · γ
+        dx = (dx̂ − x̂ · mean(dx̂ · x̂)) / r
+        dγ = dy · x̂,     which the engine sums over the tokens.
+    """
+    r = root_mean_square(x, eps)
+    x_hat = x / r
+    y = gamma * x_hat
+
+    def backward(dy: Array) -> Gradients:
+        dx_hat = dy * gamma
+        dx = (dx_hat - x_hat * mean(dx_hat * x_hat)) / r
+        return dx, lambda: dy * x_hat
+
+    return y, backward
+
+
+def _channels(x: Array, *others: object) -> Rows | None:
+    """Here the channels are what is independent. Each core gets a share of them."""
+    axis, blocks = 1 - x.ndim, min(cores.get_num_threads(), x.shape[1], x.size // 2**16)
+    axes = [axis if isinstance(a, np.ndarray) else None for a in (x, *others)]
+    return Rows(axes, [axis] * 3, blocks) if blocks > 1 else None
+
+
+@operation(reads={"x": "gamma"}, rows=_channels)
+def batch_norm(
+    x: Array, gamma: Array, beta: Array, eps: float
+) -> tuple[tuple[Array, Array, Array], Backward]:
+    """For each channel of (batch, channels, ...), over all its values in the batch:
+
+        μ = mean(x)       x_c = x − μ       v = mean(x_c²)       σ = √(v + ε)
+        x̂ = x_c / σ       y = γ · x̂ + β
+
+    μ and v are given too, for the running averages, which take no gradient.
+
+    Backward. x reaches x̂ directly, through μ and through σ, which gives three terms. γ is one
+    number for the whole channel, so it comes out of the means:
+
+        dx = (dy − mean(dy) − x̂ · mean(dy · x̂)) · γ / σ
+        dγ = Σ dy · x̂      dβ = Σ dy
+    """
+    axes, n = (0, *range(2, x.ndim)), x.size // x.shape[1]
+    mu = mean_over(x, axes)
+    x_c = centred(x, axes)
+    v = mean_over(x_c**2, axes)
+    sigma = np.sqrt(v + eps)
+    x_hat = x_c / sigma
+    y = gamma * x_hat + beta
+
+    def backward(dy: Array, *_: None) -> Gradients:
+        dgamma, dbeta = sum_over(dy * x_hat, axes), sum_over(dy, axes)
+        dx = (dy - dbeta / n - x_hat * (dgamma / n)) * (gamma / sigma)
+        return dx, dgamma, dbeta
+
+    return (y, mu, v), backward

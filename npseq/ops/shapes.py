@@ -79,3 +79,39 @@ def roll(x: Array, shifts: Shape, axes: Shape) -> tuple[Array, Backward]:
         return (np.roll(dy, [-shift for shift in shifts], axes),)
 
     return np.roll(x, shifts, axes), backward
+
+
+@operation(kind="view", saves=False)
+def diagonal(x: Array, offset: int, axes: Shape) -> tuple[Array, Backward]:
+    """y[i] = x[i, i + offset]  over two axes,  so dx is dy on that diagonal, and 0 elsewhere."""
+    shape = x.shape
+
+    def of(matrix: Array) -> Array:
+        view = matrix.diagonal(offset, *axes)
+        view.flags.writeable = matrix.flags.writeable
+        return view
+
+    def backward(dy: Array) -> Gradients:
+        dx = np.zeros(shape, dy.dtype)
+        of(dx)[...] = dy
+        return (dx,)
+
+    return of(x), backward
+
+
+@operation(kind="view", saves=False)
+def unfold(x: Array, axis: int, size: int, step: int) -> tuple[Array, Backward]:
+    """y[i, k] = x[i · step + k],  so  dx[i · step + k] += dy[i, k]:  windows may overlap."""
+    shape, starts = x.shape, (slice(None),) * axis + (slice(None, None, step),)
+
+    def windows(a: Array, writeable: bool) -> Array:
+        return np.lib.stride_tricks.sliding_window_view(a, size, axis, writeable=writeable)[starts]
+
+    def backward(dy: Array) -> Gradients:
+        dx = np.zeros(shape, dy.dtype)
+        places = windows(dx, True)
+        for k in range(0, size, step):  # no element is twice in `step` places of the windows
+            places[..., k : k + step] += dy[..., k : k + step]
+        return (dx,)
+
+    return windows(x, x.flags.writeable and step >= size), backward

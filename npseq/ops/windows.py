@@ -23,16 +23,20 @@ class Windows(NamedTuple):
         """How many windows fit along each axis."""
         return [(n + sum(pad) - d * (k - 1) - 1) // s + 1 for n, k, s, d, pad in zip(size, *self)]
 
-    def cut(self, x: Array, fill: float) -> Array:
-        """A matrix with a row (*kernel, channels) for each window (batch, *counts) of x padded."""
+    def view(self, x: Array, fill: float) -> Array:
+        """The windows of x padded, (batch, *counts, *kernel, channels), with no copy for each."""
         plan = _plan(self, x.shape, x.itemsize)
         if plan.padded == x.shape:
             canvas = np.ascontiguousarray(x)
         else:
             canvas = np.full(plan.padded, fill, x.dtype)
             canvas[plan.inside] = x
-        windows = np.ascontiguousarray(np.ndarray(plan.shape, x.dtype, canvas, 0, plan.strides))
-        return windows.reshape(-1, math.prod(plan.shape[-x.ndim + 1 :]))
+        return np.ndarray(plan.shape, x.dtype, canvas, 0, plan.strides)
+
+    def cut(self, x: Array, fill: float) -> Array:
+        """A matrix with a row (*kernel, channels) for each window (batch, *counts) of x padded."""
+        windows = np.ascontiguousarray(self.view(x, fill))
+        return windows.reshape(-1, math.prod(windows.shape[-x.ndim + 1 :]))
 
     def paste(self, rows: Array, shape: Shape) -> Array:
         """The transpose of `cut`: add each window back where it came from."""

@@ -1,14 +1,16 @@
 """Learning rate schedules. Call `scheduler.step()` after `optimizer.step()`, once per epoch t.
 
-`StepLR` and `CosineAnnealingLR` work from the rate that the optimizer has now, so that two
-schedules on one optimizer, or a change made by hand, compound.
+All but `LambdaLR` work from the rate that the optimizer has now, so that two schedules on one
+optimizer, or a change made by hand, compound.
 """
 
 import math
 import types
 import warnings
 from collections.abc import Callable, Sequence
+from typing import SupportsFloat
 
+from npseq.errors import refuse_unsupported
 from npseq.optim.optimizer import Group, Optimizer
 
 
@@ -159,6 +161,18 @@ class StepLR(LRScheduler):
         return [lr * self.gamma for lr in self._current_lrs()]
 
 
+class ExponentialLR(LRScheduler):
+    """lrₜ = lr₀ · gammaᵗ"""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        is_first = self._step_count == 1  # the constructor's step leaves the rates as they are
+        return [lr if is_first else lr * self.gamma for lr in self._current_lrs()]
+
+
 class CosineAnnealingLR(LRScheduler):
     """lrₜ = eta_min + (lr₀ − eta_min) · cₜ, where cₜ = (1 + cos(π t / T_max)) / 2"""
 
@@ -179,3 +193,73 @@ class CosineAnnealingLR(LRScheduler):
         if before == 0:  # at the bottom of the wave there is nothing left to scale
             return [lr + (base - floor) * now for lr, base in zip(rates, self.base_lrs)]
         return [floor + (lr - floor) * now / before for lr in rates]
+
+
+class ReduceLROnPlateau(LRScheduler):
+    """lr ← max(lr · factor, min_lr),  once more than `patience` epochs have brought no progress.
+
+    Call `step(metric)`. Progress is beating the best so far by `threshold`, which is a fraction
+    of it ("rel") or an amount ("abs"). For `cooldown` epochs after a cut, none counts as bad.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        name = type(self).__name__
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(f"{name}: expected an optimizer but got {type(optimizer).__name__}")
+        if mode not in ("min", "max") or threshold_mode not in ("rel", "abs") or not factor < 1:
+            raise ValueError(
+                f"{name}: mode is 'min' or 'max', threshold_mode 'rel' or 'abs', and factor below "
+                f"1; got {mode!r}, {threshold_mode!r} and {factor}"
+            )
+        self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
+        self.threshold, self.threshold_mode = threshold, threshold_mode
+        self.cooldown, self.eps = cooldown, eps
+        self._last_lr = [group["lr"] for group in optimizer.param_groups]
+        self.default_min_lr = None if isinstance(min_lr, Sequence) else min_lr
+        self.min_lrs = list(min_lr) if isinstance(min_lr, Sequence) else []
+        self._floors()
+        self.best = math.inf if mode == "min" else -math.inf
+        self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
+
+    def _floors(self) -> list[float]:
+        groups = len(self.optimizer.param_groups)
+        if len(self.min_lrs) != groups:
+            if self.default_min_lr is None:
+                raise ValueError(
+                    f"ReduceLROnPlateau: has {len(self.min_lrs)} min_lr for {groups} groups"
+                )
+            self.min_lrs = [self.default_min_lr] * groups
+        return self.min_lrs
+
+    def _is_progress(self, metric: float) -> bool:
+        margin = -self.threshold if self.mode == "min" else self.threshold
+        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        return metric < bar if self.mode == "min" else metric > bar
+
+    def step(self, metrics: SupportsFloat, epoch: None = None) -> None:  # type: ignore[override]
+        """Go on to the next epoch, given this one's metric."""
+        refuse_unsupported("ReduceLROnPlateau.step", epoch=epoch is not None)
+        metric = float(metrics)
+        self.last_epoch += 1
+        self.num_bad_epochs += 1
+        if self._is_progress(metric):
+            self.best, self.num_bad_epochs = metric, 0
+        if self.cooldown_counter > 0:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+        rates = [group["lr"] for group in self.optimizer.param_groups]
+        if self.num_bad_epochs > self.patience:
+            cut = [max(lr * self.factor, floor) for lr, floor in zip(rates, self._floors())]
+            rates = [new if old - new > self.eps else old for old, new in zip(rates, cut)]
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+        self._set(rates)

@@ -14,6 +14,16 @@ from npseq.tensors import Tensor
 Group: TypeAlias = dict[str, Any]  # values by name: a group's settings, or a parameter's state
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
 Loss = TypeVar("Loss")
+# The running values that have their parameter's shape.
+_ELEMENTWISE = (
+    "exp_avg",
+    "exp_avg_sq",
+    "momentum_buffer",
+    "sum",
+    "square_avg",
+    "grad_avg",
+    "acc_delta",
+)
 
 
 class Optimizer:
@@ -146,7 +156,7 @@ class Optimizer:
 def _restored(what: str, key: str, value: object, p: Tensor) -> object:
     if not isinstance(value, Tensor):
         return copy.deepcopy(value)
-    if key in ("exp_avg", "exp_avg_sq", "momentum_buffer") and value.shape != p.shape:
+    if key in _ELEMENTWISE and value.shape != p.shape:
         raise InputError(f"{what} has shape {tuple(value.shape)}, not {tuple(p.shape)}")
     value = value.detach().clone()
     return value.type_as(p) if key != "step" and value.is_floating_point() else value

@@ -15,6 +15,16 @@ OPTIMIZERS = [
     ("Adam", {"lr": 0.1, "weight_decay": 0.1, "decoupled_weight_decay": True}),
     ("AdamW", {}),
     ("AdamW", {"lr": 0.1, "betas": (0.0, 0.95), "weight_decay": 0.3, "foreach": False}),
+    ("RMSprop", {}),
+    (
+        "RMSprop",
+        {"alpha": 0.8, "eps": 1e-3, "momentum": 0.5, "centered": True, "weight_decay": 0.1},
+    ),
+    ("RMSprop", {"momentum": 0.5}),
+    ("Adagrad", {}),
+    ("Adagrad", {"lr": 0.1, "lr_decay": 0.1, "initial_accumulator_value": 0.3, "eps": 1e-3}),
+    ("Adadelta", {}),
+    ("Adadelta", {"lr": 0.5, "rho": 0.7, "eps": 1e-3, "weight_decay": 0.1}),
 ]
 
 
@@ -86,6 +96,7 @@ def test_closure_and_an_optimizer_of_ones_own():
         lambda s, o, **k: [s.StepLR(o, 1.0, gamma=0.95, **k)],
         lambda s, o, **k: [s.LambdaLR(o, lambda t: min(t / 4, 1 / (t + 1) ** 0.5), **k)],
         lambda s, o, **k: [s.LambdaLR(o, [lambda t: 0.9**t, lambda t: t], **k)],
+        lambda s, o, **k: [s.ExponentialLR(o, 0.9, **k)],
         lambda s, o, **k: [s.CosineAnnealingLR(o, 4, **k)],
         lambda s, o, **k: [s.CosineAnnealingLR(o, T_max=7, eta_min=0.01, **k), s.StepLR(o, 2, 0.5)],
     ],
@@ -221,3 +232,31 @@ torch.utils.data.random_split(range(5), [2, 2])
 """)
 def test_refusals(case):
     assert_both_refuse(case)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"patience": 1},
+        {"mode": "max", "factor": 0.5, "patience": 0, "cooldown": 2, "min_lr": [0.02, 0.1]},
+        {"patience": 0, "threshold": 0.3, "threshold_mode": "abs", "eps": 1e-3},
+        {"patience": 2, "threshold": 0.5, "min_lr": 1e-3},
+    ],
+)
+def test_reduce_on_plateau(options):
+    def case(side):
+        optim, rates = side.torch.optim, []
+        optimizer = optim.SGD([{"params": side.randn(1)}, {"params": side.randn(1), "lr": 1}], 0.1)
+        schedule = optim.lr_scheduler.ReduceLROnPlateau(optimizer, **options)
+        for epoch in range(30):
+            schedule.step(
+                side.torch.tensor(np.nan if epoch == 3 else np.cos(epoch) + 9 / (epoch + 1))
+            )
+            if epoch == 9:
+                saved = schedule.state_dict()
+                schedule = optim.lr_scheduler.ReduceLROnPlateau(optimizer)
+                schedule.load_state_dict(saved)
+            rates.append([*schedule.get_last_lr(), schedule.num_bad_epochs, schedule.last_epoch])
+        return rates, schedule.best
+
+    assert_parity(case)

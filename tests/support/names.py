@@ -17,7 +17,9 @@ NO_DERIVATIVE = """
     array array_wrap deepcopy getstate format repr reduce_ex init timeline_of
     cuda backward detach requires_grad retain_grad register_hook
     BoolTensor ByteTensor DoubleTensor FloatTensor IntTensor LongTensor
-    Module ModuleDict ModuleList RNNBase RNNCellBase
+    bincount count_nonzero histogram unique isclose isfinite isinf logical_and logical_not
+    logical_or element_size stride new_empty get_default_dtype set_default_dtype
+    ParameterDict ParameterList Module ModuleDict ModuleList RNNBase RNNCellBase
 """.split()  # noqa: SIM905
 SPELLINGS = {"float": "to", "double": "to", "truediv": "div", "mod": "remainder"}
 

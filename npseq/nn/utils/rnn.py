@@ -84,6 +84,12 @@ def pack_padded_sequence(
     return PackedSequence(data, wrap(sizes), wrap(order), wrap(np.argsort(order)))
 
 
+def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """Pack a list of tensors (length, ...)."""
+    padded = pad_sequence(sequences)
+    return pack_padded_sequence(padded, [len(s) for s in sequences], False, enforce_sorted)
+
+
 def pad_packed_sequence(
     sequence: PackedSequence,
     batch_first: bool = False,

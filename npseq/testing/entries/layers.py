@@ -48,6 +48,30 @@ def _layer_norm(draw: Draw, name: str) -> Case:
     return Case(F.layer_norm, x, features, draw.maybe(features), draw.maybe(features), eps)
 
 
+@register("rms_norm", "RMSNorm")
+def _rms_norm(draw: Draw, name: str) -> Case:
+    features, eps = draw.shape(1, 2, empty=False), draw.choice(1e-5, 0.1)
+    x = draw.tensor(draw.shape(0, 2) + features)
+    if name == "RMSNorm":
+        return Case(draw.module(nn.RMSNorm(features, eps, draw.flag())), x)
+    return Case(F.rms_norm, x, features, draw.maybe(features), eps)
+
+
+@register("batch_norm", "BatchNorm1d")
+def _batch_norm(draw: Draw, name: str) -> Case:
+    """Training changes the running statistics, so only evaluation is given any."""
+    channels, eps = (draw.size(False),), draw.choice(1e-3, 0.1)
+    x = draw.tensor((draw.integer(2, 5), *channels, *draw.shape(0, 1, empty=False)))
+    if name == "BatchNorm1d":
+        layer = nn.BatchNorm1d(*channels, eps, affine=draw.flag(), track_running_stats=False)
+        return Case(draw.module(layer), x)
+    training = not draw.rarely()
+    mean, var = (None, None) if training else (draw.constant(channels, 0.2, 2) for _ in "mv")
+    return Case(
+        F.batch_norm, x, mean, var, draw.maybe(channels), draw.maybe(channels), training, eps=eps
+    )
+
+
 def _windows(draw: Draw, name: str) -> tuple[tuple[int, ...], ...]:
     """A kernel, a stride and a dilation, and an input size that they fit."""
     axes = range(int(name[-2]))
@@ -65,12 +89,15 @@ def _convolution(draw: Draw, name: str) -> Case:
         "padding": padding,
         "dilation": dilation,
     }
-    channels, filters = draw.size(False), draw.size(False)
+    options["groups"] = groups = draw.choice(1, 1, 2, 3)
+    channels, filters = (
+        draw.size(False) if groups == 1 else groups * draw.integer(1, 2) for _ in "cf"
+    )
     x = draw.tensor((*draw.shape(0, 1), channels, *size))
     if name[0].isupper():
         layer = getattr(nn, name)(channels, filters, kernel, bias=draw.flag(), **options)
         return Case(draw.module(layer), x)
-    weight = draw.tensor((filters, channels, *kernel))
+    weight = draw.tensor((filters, channels // groups, *kernel))
     return Case(getattr(F, name), x, weight, draw.maybe((filters,)), **options)
 
 
@@ -84,6 +111,16 @@ def _max_pool(draw: Draw, name: str) -> Case:
         if name[0].isupper()
         else Case(getattr(F, name), x, *options)
     )
+
+
+@register("avg_pool1d", "AvgPool1d", "AdaptiveAvgPool1d", "AdaptiveMaxPool1d")
+def _more_pooling(draw: Draw, name: str) -> Case:
+    (kernel,), stride, _, size = _windows(draw, name)
+    x = draw.tensor((*draw.shape(0, 1), draw.size(False), *size), may_expand=False)
+    if name.startswith("Adaptive"):
+        return Case(getattr(nn, name)(draw.size(False)), x)
+    options = kernel, stride, draw.integer(0, kernel // 2), False, draw.flag()
+    return Case(nn.AvgPool1d(*options), x) if name[0].isupper() else Case(F.avg_pool1d, x, *options)
 
 
 def _loss(draw: Draw, name: str, x: Tensor, target: Tensor, **options: object) -> Case:
@@ -110,7 +147,7 @@ def _class_loss(draw: Draw, name: str) -> Case:
     return _loss(draw, name, x, target, ignore_index=ignored, **options)
 
 
-@register("mse_loss", "MSELoss")
+@register("mse_loss", "MSELoss", "l1_loss", "L1Loss")
 def _mse_loss(draw: Draw, name: str) -> Case:
     shape = draw.shape()
     return _loss(draw, name, draw.tensor(shape), draw.tensor(shape))
@@ -129,3 +166,13 @@ def _binary_loss(draw: Draw, name: str) -> Case:
     x = draw.tensor(shape, *((-4, 4) if takes_logits else (0.05, 0.95)))
     target = draw.mask(shape).double() if draw.rarely() else draw.tensor(shape, 0.05, 0.95)
     return _loss(draw, name, x, target, **weights)
+
+
+@register("kl_div", "KLDivLoss")
+def _kl_div(draw: Draw, name: str) -> Case:
+    shape = draw.shape(empty=False)
+    x, target = draw.tensor(shape), draw.tensor(shape, 0.1, 1)
+    reduction, log_target = draw.choice("batchmean", "sum", "none"), draw.flag()
+    if name == "KLDivLoss":
+        return Case(nn.KLDivLoss(reduction=reduction, log_target=log_target), x, target)
+    return Case(F.kl_div, x, target, reduction=reduction, log_target=log_target)

@@ -13,14 +13,14 @@ from npseq.testing.entries.pointwise import on_a_copy, spelling
 from npseq.testing.registry import Case, register, some_results
 
 
-@register("reshape", "view", "view_as")
+@register("reshape", "view", "view_as", "reshape_as")
 def _reshape(draw: Draw, name: str) -> Case:
     x = draw.tensor(shape := draw.shape())
     cut = draw.integer(0, len(shape))
     new = draw.choice((math.prod(shape[:cut]), *shape[cut:]), shape[::-1], (1, math.prod(shape)))
     if name == "reshape":
         return Case(spelling(draw, name), x, new)
-    target = npseq.zeros(new) if name == "view_as" else new
+    target = npseq.zeros(new) if name.endswith("_as") else new
     return Case(lambda x, target: getattr(x.contiguous(), name)(target), x, target)
 
 
@@ -31,7 +31,7 @@ def _flatten(draw: Draw, name: str) -> Case:
     return Case(npseq.flatten, x, *axes) if name == "flatten" else Case(nn.Flatten(*axes), x)
 
 
-@register("squeeze", "unsqueeze", "transpose", "permute", "flip", "roll")
+@register("squeeze", "unsqueeze", "transpose", "permute", "flip", "roll", "movedim", "unflatten")
 def _axes(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1))
     axes = draw.permutation(x.ndim)
@@ -41,6 +41,8 @@ def _axes(draw: Draw, name: str) -> Case:
         "unsqueeze": [draw.axis(x.ndim + 1)],
         "transpose": [axes[0], draw.axis(x.ndim)],
         "permute": [axes],
+        "movedim": [some, draw.permutation(x.ndim)[: len(some)]],
+        "unflatten": [axes[0], (1, x.shape[axes[0]])],
         "flip": [some],
         "roll": [[2, -1, 5][: len(some)], some] if draw.flag() else [1],
     }
@@ -64,18 +66,44 @@ def _expand(draw: Draw, name: str) -> Case:
     return Case(getattr(Tensor, name), draw.tensor(draw.broadcasting_to(shape)), target)
 
 
-@register("repeat")
+@register("diag", "diagonal")
+def _diagonal(draw: Draw, name: str) -> Case:
+    x = draw.tensor(draw.shape(1, 2) if name == "diag" else draw.shape(2))
+    axes = draw.permutation(x.ndim)[:2] if name == "diagonal" else []
+    return Case(spelling(draw, name), x, draw.choice(0, 1, -1), *axes)
+
+
+@register("unfold")
+def _unfold(draw: Draw, name: str) -> Case:
+    x = draw.tensor(draw.shape(1, empty=False))
+    axis = draw.axis(x.ndim)
+    return Case(Tensor.unfold, x, axis, draw.integer(1, x.shape[axis]), draw.integer(1, 3))
+
+
+@register("meshgrid")
+def _meshgrid(draw: Draw, name: str) -> Case:
+    lines = [draw.tensor(draw.shape(0, 1)) for _ in range(draw.integer(1, 3))]
+    return some_results(draw, Case(npseq.meshgrid, *lines, indexing=draw.choice("ij", "xy")))
+
+
+@register("hstack", "vstack")
+def _side_by_side(draw: Draw, name: str) -> Case:
+    shape = draw.shape()
+    return Case(getattr(npseq, name), [draw.tensor(shape) for _ in range(draw.integer(1, 3))])
+
+
+@register("repeat", "tile")
 def _repeat(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(0, 2))
-    return Case(Tensor.repeat, x, draw.shape(max(x.ndim, 1), 3))
+    return Case(getattr(Tensor, name), x, draw.shape(max(x.ndim, 1), 3))
 
 
-@register("cat", "stack")
+@register("cat", "concat", "stack")
 def _join(draw: Draw, name: str) -> Case:
-    shape = list(draw.shape(name == "cat"))
+    shape = list(draw.shape(name != "stack"))
     axis, xs = draw.axis(len(shape) + (name == "stack")), []
     for _ in range(draw.integer(1, 3)):
-        if name == "cat" and draw.flag():
+        if name != "stack" and draw.flag():
             shape[axis] = draw.size()
         xs.append(draw.tensor(shape))
     return Case(getattr(npseq, name), xs, axis)
@@ -109,6 +137,11 @@ def _pad(draw: Draw, name: str) -> Case:
         for _ in ("before", "after")
     ]
     return Case(F.pad, x, widths, value=draw.choice(None, 0.5))
+
+
+@register("ZeroPad2d")
+def _zero_pad(draw: Draw, name: str) -> Case:
+    return Case(nn.ZeroPad2d(draw.choice((1,), (0, 1, 2, 0))), draw.tensor(draw.shape(2)))
 
 
 def _index(draw: Draw, shape: Shape) -> tuple[object, ...]:
@@ -149,7 +182,7 @@ def _set_item(draw: Draw, name: str) -> Case:
     return Case(on_a_copy(set_item, broadcast=False), x, index, value)
 
 
-@register("gather", "scatter", "index_select", "repeat_interleave")
+@register("gather", "scatter", "scatter_add", "index_select", "repeat_interleave")
 def _along_an_axis(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1, empty=False))
     n = x.shape[axis := draw.axis(x.ndim)]
@@ -161,11 +194,23 @@ def _along_an_axis(draw: Draw, name: str) -> Case:
     shape[axis] = draw.size()
     if name == "gather":
         return Case(npseq.gather, x, axis, draw.ids(shape, n))
+    if name == "scatter_add":
+        add = draw.choice(npseq.scatter_add, on_a_copy(Tensor.scatter_add_, broadcast=False))
+        return Case(add, x, axis, draw.ids(shape, n), draw.tensor(shape))
     scatter = draw.choice(npseq.scatter, on_a_copy(Tensor.scatter_, broadcast=False))
     if draw.rarely():
         reduce = draw.choice(None, "add", "multiply")
         return Case(scatter, x, axis, draw.ids(shape, n), 0.5, reduce=reduce)
     return Case(scatter, x, axis, draw.ids(shape, n), draw.tensor(shape))
+
+
+@register("index_add_", "index_fill_")
+def _into_slices(draw: Draw, name: str) -> Case:
+    x = draw.tensor(shape := list(draw.shape(1, empty=False)))
+    ids = draw.ids([draw.size()], shape[axis := draw.axis(x.ndim)])
+    shape[axis] = len(ids)
+    source = draw.tensor(shape if name == "index_add_" else ())
+    return Case(on_a_copy(getattr(Tensor, name), broadcast=False), x, axis, ids, source)
 
 
 @register("masked_select")
@@ -175,10 +220,12 @@ def _masked_select(draw: Draw, name: str) -> Case:
     return Case(npseq.masked_select, x, draw.mask(draw.broadcasting_to(shape)))
 
 
-@register("pad_sequence")
+@register("pad_sequence", "pack_sequence")
 def _pad_sequence(draw: Draw, name: str) -> Case:
-    rest = draw.shape(0, 2)
-    xs = [draw.tensor((draw.size(), *rest)) for _ in range(draw.integer(1, 3))]
+    rest, may_be_empty = draw.shape(0, 2), name == "pad_sequence"
+    xs = [draw.tensor((draw.size(may_be_empty), *rest)) for _ in range(draw.integer(1, 3))]
+    if name == "pack_sequence":
+        return Case(rnn.pack_sequence, xs, False)
     return Case(rnn.pad_sequence, xs, draw.flag(), 0.5, draw.choice("right", "left"))
 
 

@@ -42,12 +42,50 @@ def _unary(draw: Draw, name: str) -> Case:
     return Case(spelling(draw, name), draw.tensor(draw.shape()))
 
 
+@register("expm1", "sinh", "cosh", "square", "sign", "silu", "logsigmoid", "nan_to_num")
+def _more_unary(draw: Draw, name: str) -> Case:
+    return Case(spelling(draw, name), draw.tensor(draw.shape()))
+
+
+@register("tan", "floor", "ceil")
+def _between_jumps(draw: Draw, name: str) -> Case:
+    return Case(spelling(draw, name), draw.tensor(draw.shape(), -0.95, 0.95))
+
+
+@register("leaky_relu", "softplus", "LeakyReLU", "Softplus")
+def _bent(draw: Draw, name: str) -> Case:
+    """The threshold of softplus is put at 0, which the values keep clear of."""
+    x, slope = draw.tensor(draw.shape()), draw.number()
+    options = slope, draw.choice(20, 0) if "plus" in name else draw.flag()
+    function, arguments = (
+        (getattr(nn, name)(*options), ()) if name[0].isupper() else (getattr(F, name), options)
+    )
+    return Case(on_a_copy(function) if options[1] is True else function, x, *arguments)
+
+
+@register("glu")
+def _glu(draw: Draw, name: str) -> Case:
+    shape = list(draw.shape(1))
+    shape[axis := draw.axis(len(shape))] *= 2
+    return Case(F.glu, draw.tensor(shape), axis)
+
+
+@register("lerp", "addcmul", "addcdiv")
+def _of_three(draw: Draw, name: str) -> Case:
+    shape = draw.shape()
+    a, b = (draw.tensor(draw.broadcasting_to(shape)) for _ in "ab")
+    if name == "lerp" and draw.flag():
+        return Case(spelling(draw, name), a, b, draw.number())
+    c = draw.tensor(draw.broadcasting_to(shape), 0.3, 2)
+    return Case(spelling(draw, name), a, b, c, **{} if name == "lerp" else {"value": draw.number()})
+
+
 @register("pos", "cpu")
 def _unchanged(draw: Draw, name: str) -> Case:
     return Case(operator.pos if name == "pos" else Tensor.cpu, draw.tensor(draw.shape()))
 
 
-@register("log", "sqrt")
+@register("log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal")
 def _positive(draw: Draw, name: str) -> Case:
     return Case(spelling(draw, name), draw.tensor(draw.shape(), 0.1, 3))
 
@@ -58,7 +96,7 @@ def _gelu(draw: Draw, name: str) -> Case:
     return Case(F.gelu, x, approximate=form) if name == "gelu" else Case(nn.GELU(form), x)
 
 
-@register("Identity", "ReLU", "Sigmoid", "Tanh")
+@register("Identity", "ReLU", "SiLU", "Sigmoid", "Tanh")
 def _activation(draw: Draw, name: str) -> Case:
     if name == "ReLU" and draw.flag():
         return Case(on_a_copy(nn.ReLU(inplace=True)), draw.tensor(draw.shape()))
@@ -114,13 +152,13 @@ def _stepped(draw: Draw, name: str) -> Case:
     return Case(operator.mod if name == "remainder" else operator.floordiv, a, b)
 
 
-@register("maximum", "minimum")
+@register("maximum", "minimum", "logaddexp")
 def _extreme(draw: Draw, name: str) -> Case:
     shape = draw.shape()
     return Case(spelling(draw, name), *(draw.tensor(draw.broadcasting_to(shape)) for _ in "ab"))
 
 
-@register("clamp")
+@register("clamp", "clip")
 def _clamp(draw: Draw, name: str) -> Case:
     x, are_tensors = draw.tensor(shape := draw.shape()), draw.flag()
     limits = [

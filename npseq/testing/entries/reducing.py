@@ -5,12 +5,13 @@ import operator
 
 import npseq
 from npseq import nn
+from npseq.nn import functional as F
 from npseq.testing.draw import Draw
 from npseq.testing.entries.pointwise import spelling
 from npseq.testing.registry import Case, register
 
 
-@register("sum", "mean", "norm", "logsumexp", "var", "std")
+@register("sum", "mean", "norm", "logsumexp", "var", "std", "amax", "amin")
 def _reduction(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1, empty=name in ("sum", "norm")))
     axes = draw.permutation(x.ndim)[: draw.integer(1, x.ndim)]
@@ -40,10 +41,29 @@ def _softmax(draw: Draw, name: str) -> Case:
     return Case(masked, x, draw.mask(x.shape))
 
 
-@register("cumsum")
+@register("cumsum", "logcumsumexp")
 def _cumsum(draw: Draw, name: str) -> Case:
     x = draw.tensor(draw.shape(1))
     return Case(spelling(draw, name), x, draw.axis(x.ndim))
+
+
+@register("cumprod", "prod")
+def _running_product(draw: Draw, name: str) -> Case:
+    """Sometimes through zeros, which the derivative cannot divide by."""
+    x = draw.tensor(draw.shape(1, 2), -1.5, 1.5)
+    if draw.flag() and x._array.flags.writeable:
+        x._array[draw.mask(x.shape)._array] = 0
+    return Case(
+        spelling(draw, name), x, *([] if name == "prod" and draw.rarely() else [draw.axis(x.ndim)])
+    )
+
+
+@register("normalize", "cosine_similarity")
+def _directions(draw: Draw, name: str) -> Case:
+    x = draw.tensor(shape := draw.shape(1, empty=False))
+    if name == "normalize":
+        return Case(F.normalize, x, draw.choice(2, 1, 3), draw.axis(x.ndim))
+    return Case(F.cosine_similarity, x, draw.tensor(draw.broadcasting_to(shape)), draw.axis(x.ndim))
 
 
 @register("max", "min")
@@ -73,6 +93,19 @@ def _product(draw: Draw, name: str) -> Case:
         for shape in (left, right)
     )
     return Case(draw.choice(npseq.matmul, operator.matmul), a, b)
+
+
+@register("outer", "mv", "addmm", "baddbmm")
+def _compound(draw: Draw, name: str) -> Case:
+    n, k, m = draw.shape(3, 3)
+    if name in ("outer", "mv"):
+        return Case(
+            spelling(draw, name), draw.tensor((n, k) if name == "mv" else (n,)), draw.tensor((k,))
+        )
+    batch = (draw.size(),) * (name == "baddbmm")
+    shapes = draw.broadcasting_to((*batch, n, m)), (*batch, n, k), (*batch, k, m)
+    beta, alpha = draw.choice(1, 0.5, 0), draw.choice(1, -2)
+    return Case(spelling(draw, name), *map(draw.tensor, shapes), beta=beta, alpha=alpha)
 
 
 @register("einsum")
