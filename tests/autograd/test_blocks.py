@@ -15,6 +15,7 @@ CALLS = {
     "layer_norm": lambda x: F.layer_norm(x, (4,)),
     "cross_entropy": lambda x: F.cross_entropy(x[0], npseq.arange(6) % 4),
     "attention": lambda x: F.scaled_dot_product_attention(x, x, x),
+    "convolution": lambda x: F.conv1d(x, npseq.ones(2, 6, 3)),
     "product": lambda x: x[0] @ x[1].T,
     "stack of products": lambda x: x @ x.transpose(1, 2),
     "scan": lambda x: nn.LSTM(4, 2)(x)[0],

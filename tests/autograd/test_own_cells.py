@@ -268,3 +268,8 @@ def test_a_traceback_ends_at_the_learners_line(cell):
     with pytest.raises(ValueError) as caught:
         observed(lambda: layer_of(cell, 3, 5))
     assert traceback.extract_tb(caught.tb)[-1].line.endswith("# the slip")
+
+
+def test_a_cell_without_a_step_is_told_so():
+    with pytest.raises(NotImplementedError, match="Mine must define step"):
+        observed(lambda: layer_of(type("Mine", (Cell,), {"gates": ("u",)}), 3, 5))

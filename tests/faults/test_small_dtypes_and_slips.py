@@ -115,6 +115,17 @@ def test_a_slip_draws_a_warning_at_the_users_line(slip, message):
     assert [warning.filename for warning in caught] == [__file__]
 
 
+@cases("""
+torch.tensor(x)
+one.detach().std()
+layer(nn.GRU(4, 2, dropout=0.9))(cube)
+F.mse_loss(x, v)
+""")
+def test_after_the_warning_the_result_is_pytorchs(case):
+    with pytest.warns(UserWarning):
+        assert_parity(case)
+
+
 def test_the_right_forms_draw_none():
     x = npseq.ones(2, 3, requires_grad=True)
     with warnings.catch_warnings(action="error"):

@@ -30,6 +30,8 @@ CASES = {
     ),
     "leaky_relu": (F.leaky_relu, (60, 50)),
     "scatter_add": (lambda x, src: x.scatter_add(1, IDS, src), (20, 50), (20, 30)),
+    "layer_norm without eps": (lambda x: F.layer_norm(x, (50,), eps=0), (60, 50)),
+    "high norm": (lambda x: x.norm(20, dim=1), (60, 50)),
     "embedding": (lambda table: F.embedding(IDS, table), (50, 8)),
     "gather": (lambda x: x.gather(1, IDS), (20, 50)),
     "negative indices": (lambda x: x[IDS - 25, -1 - IDS % 3], (50, 3)),

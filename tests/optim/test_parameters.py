@@ -82,3 +82,13 @@ def test_adams_memory_stays_flat_over_reloads():
     finally:
         tracemalloc.stop()
     assert used[-1] < 1.1 * used[1]
+
+
+def test_moments_of_another_kind_are_refused_and_nothing_moves():
+    p = nn.Parameter(npseq.ones(2))
+    optimizer, p.grad = optim.Adam([p]), npseq.ones(2)
+    adamax = {"step": 1, "exp_avg": npseq.ones(2), "exp_inf": npseq.ones(2)}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": {0: adamax}})
+    with pytest.raises(ValueError, match="another's"):
+        optimizer.step()
+    assert p.tolist() == [1, 1]

@@ -33,7 +33,7 @@ torch.tensor([torch.tensor([1]), torch.tensor([2])]), torch.tensor([f[0, 0], f[1
 torch.tensor([0.1], dtype=torch.float64), torch.tensor([1.9, -1.9], dtype=torch.long)
 torch.tensor([0, 2], dtype=torch.bool), torch.tensor([1], dtype=torch.uint8, device='cpu')
 torch.tensor([1], dtype=float), torch.tensor([1.5], dtype=int), torch.zeros(1, dtype=bool)
-torch.tensor([1.0], requires_grad=True), torch.tensor(x), torch.tensor(data=[1], dtype=torch.int32)
+torch.tensor([1.0], requires_grad=True), torch.tensor(data=[1], dtype=torch.int32)
 a = np.ones(2); t = torch.tensor(a); a[0] = 5; t
 a = np.ones(2); t = torch.as_tensor(a); a[0] = 5; t
 a = np.ones(2); t = torch.from_numpy(a); a[0] = 5; t[1] = 7; t, a

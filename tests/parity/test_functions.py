@@ -87,7 +87,7 @@ s.sum(), s.sum(0), s.mean(-1), s.max(), s.max(0), s.argmax(), s.sum(0, True), x.
 empty.sum(), empty.sum(0), empty.sum(1), empty.mean(1), empty.max(1), empty.detach().mean()
 x.sum(()), x.mean([]), x.argmax(keepdim=True)
 x.std(unbiased=False), x.var(1, False), x.var(1, unbiased=False, keepdim=True), x.std(False)
-x.std(correction=0), x.var(1, correction=2), x.std(0, True, True), one.detach().std()
+x.std(correction=0), x.var(1, correction=2), x.std(0, True, True)
 ties.std(1), ties.var(1), (x + 1e6).var()
 m = x.max(1); m.values, m.indices, x.topk(2).values, x.sort().indices, x.min(0).indices
 mask.max(), mask.max(1), u8.argmax(), torch.tensor([1, nan, 3]).max(0)

@@ -59,7 +59,7 @@ def test_cells(kind, batch, bias):
 layer(nn.RNNCell(4, 2))(x), layer(nn.GRUCell(4, 2))(input=x, hx=None),
     layer(nn.LSTMCell(4, 2))(x)[1]
 layer(nn.LSTM(4, 2))(cube)[1][1], layer(nn.GRU(4, 2))(cube)[1][-1], layer(nn.RNN(4, 2))(cube)[0][-1]
-layer(nn.GRU(4, 2, dropout=0.9))(cube), layer(nn.LSTM(4, 2, 2, dropout=0.9)).eval()(cube)
+layer(nn.LSTM(4, 2, 2, dropout=0.9)).eval()(cube)
 layer(nn.LSTM(4, 2, 2, dropout=1.0))(cube)
 layer(nn.RNN(4, 2, 2, 'relu', False, True))(cube),
     layer(nn.GRU(4, 2, 2, False, True, 0, True))(cube)
