@@ -14,6 +14,13 @@ from support.scripts import npseq_run
 HERE = Path(__file__).parent
 NOTES = HERE.parents[2] / "shared" / "notes" / "programs"
 PROGRAMS = ["word_language_model", "attention_decoder", "transformer_from_linear", "small_gpt"]
+SEEDED = [
+    "character_mlp",
+    "gpt_trainer",
+    "rotary_transformer",
+    "gated_recurrence",
+    "logged_classifier",
+]
 
 
 def losses(output):
@@ -46,6 +53,35 @@ def test_fifty_steps_give_pytorchs_losses(name, tmp_path, monkeypatch, capsys):
     runpy.run_path(script, run_name="__main__")
     assert len(ours) == 50
     np.testing.assert_allclose(ours, losses(capsys.readouterr().out), rtol=0, atol=1e-6)
+
+
+def words_and_numbers(output):
+    number = r"-?\d+\.\d+(?:e-?\d+)?"
+    return re.sub(number, "#", output), [float(value) for value in re.findall(number, output)]
+
+
+@pytest.mark.parametrize("name", SEEDED)
+def test_the_seed_alone_gives_pytorchs_output(name, tmp_path, monkeypatch, capsys, request):
+    script = str(HERE / f"{name}.py")
+    if is_logged := name == "logged_classifier":
+        tensorboardX = pytest.importorskip("tensorboardX")
+    monkeypatch.chdir(tmp_path)
+    output = output_of(script)
+    curve = losses(output)
+    assert len(curve) >= 30 and np.mean(curve[-5:]) < 0.7 * curve[0]
+    if is_logged:
+        (events,) = (tmp_path / "runs").iterdir()
+        assert all(np.float32(loss).tobytes() in events.read_bytes() for loss in curve)
+        # PyTorch's own writer needs all of TensorBoard, and has no part in the losses.
+        monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", tensorboardX)
+
+    threads = pytorch().get_num_threads()
+    request.addfinalizer(lambda: pytorch().set_num_threads(threads))
+    pytorch().set_num_threads(1)  # more only slow work this small
+    runpy.run_path(script, run_name="__main__")
+    (words, ours), (their_words, theirs) = map(words_and_numbers, (output, capsys.readouterr().out))
+    assert words == their_words
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3)
 
 
 @pytest.mark.slow
