@@ -10,25 +10,29 @@ from typing import Any
 
 import numpy as np
 
-from npseq import cores
-from npseq.autograd.blocks import in_blocks
+from npseq.autograd.blocks import in_blocks, may_pay
 from npseq.autograd.contract import checked
 from npseq.autograd.graph import Target
 from npseq.ops.operation import Backward, Forward, Operation
 
-LARGE = 16384  # elements
+LARGE = 65536  # elements
 HALF = np.dtype(np.float16)
 
 
 def adapted(op: Operation, arrays: list[object], inputs: list[Target | None] | None) -> Forward:
-    cores.keep_freed_memory()
-    wanted = [target is not None for target in inputs or ()]
-    forward = op.forward if op.is_own else partial(checked, op, wanted)
-    if op.rows:
-        forward = partial(in_blocks, op, forward, wanted)
-    if not op.moves and any(getattr(x, "dtype", None) is HALF for x in arrays):
-        forward = partial(_in_float32, forward)
-    return forward
+    forward, size, has_half = op.forward, 0, False
+    for x in arrays:
+        if type(x) is np.ndarray:
+            size, has_half = max(size, x.size), has_half or x.dtype is HALF
+    if not op.is_own:
+        forward = partial(checked, op, _wanted(inputs))
+    if op.rows and may_pay(op, size):
+        forward = partial(in_blocks, op, forward, _wanted(inputs))
+    return partial(_in_float32, forward) if has_half and not op.moves else forward
+
+
+def _wanted(inputs: list[Target | None] | None) -> list[bool]:
+    return [target is not None for target in inputs or ()]
 
 
 def _in_float32(forward: Forward, /, *arrays: object, **options: object) -> tuple[Any, Backward]:

@@ -16,8 +16,15 @@ from npseq.ops.kernels import add_at, part, sum_to
 from npseq.ops.operation import Array, Backward, Forward, Gradients, Operation, Outer, Rows, Scatter
 from npseq.ops.products import outer_sum
 
-LEAST_WORK = 10**6  # multiplications; a block of less does not pay for being handed out
-BLOCK = 65536  # elements; the threads of smaller blocks would spend their time taking turns
+# Waking a thread takes as long as a million multiplications. And Python runs one thread at a time,
+# so between NumPy's calls they wait for each other, unless each call has many elements.
+LEAST_WORK = 2 * 10**6  # multiplications, in one block
+BLOCK = 2**18  # elements
+
+
+def may_pay(op: Operation, size: int) -> bool:
+    """A first look, which spares most calls the search for their rows."""
+    return callable(op.rows) or callable(op.cost) or size * op.cost >= 2 * LEAST_WORK
 
 
 def in_blocks(
@@ -27,6 +34,7 @@ def in_blocks(
     rows = op.rows(*arrays, **options) if callable(op.rows) else _rows_of(op, op.rows, arrays)
     if rows is None:
         return forward(*arrays, **options)
+    cores.leave_to_blas(is_short=False)
     length = next(x.shape[axis] for x, axis in zip(arrays, rows.arguments) if axis)
     # Blocks of one row and blocks of several could differ in memory layout, so they never mix.
     spans = cores.spans(length, rows.blocks if 2 * rows.blocks <= length else length)

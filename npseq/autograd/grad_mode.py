@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Generator
 from typing import Any, Self, TypeVar, cast, overload
 
+from npseq import cores
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -39,10 +41,14 @@ class Switch:
 
     def __enter__(self) -> None:
         self._outer.append(getattr(mode, self.flag))
-        setattr(mode, self.flag, self.value)
+        self._set(self.value)
 
     def __exit__(self, *error: object) -> None:
-        setattr(mode, self.flag, self._outer.pop())
+        self._set(self._outer.pop())
+
+    def _set(self, value: bool) -> None:
+        setattr(mode, self.flag, value)
+        cores.begin_pass()
 
     def __call__(self, function: F) -> F:
         def call(*args: Any, **options: Any) -> Any:
@@ -62,11 +68,11 @@ class Switch:
 
     def _run(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         outer = getattr(mode, self.flag)  # a local, as threads may share a decorated function
-        setattr(mode, self.flag, self.value)
+        self._set(self.value)
         try:
             return function(*args, **options)
         finally:
-            setattr(mode, self.flag, outer)
+            self._set(outer)
 
 
 class Setter(Switch):

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections import defaultdict
+from typing import Any, Self
 
 import numpy as np
 
+from npseq import cores
 from npseq.autograd.adapters import HALF
 from npseq.autograd.contract import check_shape
 from npseq.autograd.graph import Node, Target
 from npseq.autograd.hooks import run_hooks
+from npseq.autograd.outers import OuterSum
 from npseq.autograd.results import Slot
-from npseq.ops.kernels import SMALL, add_at, sum_to
+from npseq.ops.kernels import SMALL, add_at, product, sum_to
 from npseq.ops.operation import Array, Outer, Scatter, Shape
-from npseq.ops.products import outer_sum
 
 SINGLE = np.dtype(np.float32)
-GATHERED_ROWS = 1024  # of an `Outer`; this many make a product that runs at full speed
 
 
 class Sums(dict[Target, Any]):
@@ -30,7 +32,15 @@ class Sums(dict[Target, Any]):
     def __init__(self) -> None:
         self.owned: set[Target] = set()
         self.halves: set[Target] = set()
-        self.outers: dict[Target, tuple[list[Outer], int]] = {}  # not yet multiplied; their rows
+        self.outers: defaultdict[Target, OuterSum] = defaultdict(OuterSum)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        cores.begin_pass()
+        for unfinished in self.outers.values():
+            unfinished.stop()
 
     def add(self, target: Target, dx: Any, source: Node | None = None) -> None:
         """target's gradient += dx"""
@@ -44,13 +54,15 @@ class Sums(dict[Target, Any]):
             self.halves.add(target)
         if kind is Scatter:
             add_at(self._writable(target, like.shape, dtype), *dx)
-        elif kind is Outer:
-            self._gather(target, dx)
+        elif kind is Outer and math.prod(like.shape) >= SMALL:
+            self.setdefault(target, None)
+            self.outers[target].add(dx)
         else:
+            dx = product(dx.a.T, dx.b) if kind is Outer else dx
             if dx.shape != like.shape:
                 check_shape(source, target, dx.shape, like.shape)
                 dx = sum_to(dx.astype(SINGLE) if dx.dtype is HALF else dx, like.shape)
-            if dx.dtype is not dtype or kind is not np.ndarray:
+            if dx.dtype is not dtype or type(dx) is not np.ndarray:
                 dx = np.asarray(dx, dtype)
             total = self.get(target)
             if total is None:
@@ -70,22 +82,10 @@ class Sums(dict[Target, Any]):
             self.owned.add(target)
         return self[target]
 
-    def _gather(self, target: Target, dx: Outer) -> None:
-        """A weight that is used in a loop gets a few rows at each step. One product of all of them
-        costs a fraction of a product and a sum for each."""
-        outers, rows = self.outers.get(target, ([], 0))
-        outers.append(dx)
-        self.outers[target] = outers, rows + len(dx.a)
-        self.setdefault(target, None)
-        are_many = len(dx.a) > GATHERED_ROWS // 4 or rows > GATHERED_ROWS
-        if are_many or dx.a.shape[1] * dx.b.shape[1] < SMALL:
-            self.total(target)
-
     def total(self, target: Target) -> Any:
         if target in self.outers:
-            outers, _ = self.outers.pop(target)
-            dx = outer_sum(*(outers[0] if len(outers) == 1 else map(np.concatenate, zip(*outers))))
-            self.add(target, dx)
+            self.add(target, self.outers[target].finish())
+            del self.outers[target]
             self.owned.add(target)
         return self[target].astype(HALF) if target in self.halves else self[target]
 

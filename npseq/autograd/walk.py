@@ -20,29 +20,29 @@ def walk(roots: list[tuple[Target, Array]], retain_graph: bool) -> list[tuple[Ta
     A value that was used several times gets the sum of its uses' gradients, so its node must wait
     for all of them. Every use was recorded after the value was, so the latest node goes first.
     """
-    sums, checking = Sums(), mode.checking
-    for root, dy in roots:
-        sums.add(root, dy)
-    waiting = sorted((node.order, node) for node in sums if type(node) is Node)
-    while waiting:
-        _, node = heappop(waiting)
-        dy = sums.take(node)
-        if node.backward is None:
-            raise RuntimeError(FREED.format(node.op.name))
-        for writes, expected in node.guards:
-            if writes[0] != expected:
-                raise RuntimeError(OVERWRITTEN.format(node.op.name))
-        for target, dx in zip(node.inputs, node.backward(dy)):
-            if target is None or (dx := dx() if callable(dx) else dx) is None:
-                continue
-            if type(target) is Node and target not in sums:
-                heappush(waiting, (target.order, target))
-            sums.add(target, dx, node)
-            if checking:
-                anomaly.check_backward(node, dy, sums.total(target))
-        if node.op.saves and not retain_graph:
-            node.backward = None  # and with it, every array that it saved
-    return sums.of_leaves()
+    with Sums() as sums:
+        for root, dy in roots:
+            sums.add(root, dy)
+        waiting = sorted((node.order, node) for node in sums if type(node) is Node)
+        while waiting:
+            _, node = heappop(waiting)
+            dy = sums.take(node)
+            if node.backward is None:
+                raise RuntimeError(FREED.format(node.op.name))
+            for writes, expected in node.guards:
+                if writes[0] != expected:
+                    raise RuntimeError(OVERWRITTEN.format(node.op.name))
+            for target, dx in zip(node.inputs, node.backward(dy)):
+                if target is None or (dx := dx() if callable(dx) else dx) is None:
+                    continue
+                if type(target) is Node and target not in sums:
+                    heappush(waiting, (target.order, target))
+                sums.add(target, dx, node)
+                if mode.checking:
+                    anomaly.check_backward(node, dy, sums.total(target))
+            if node.op.saves and not retain_graph:
+                node.backward = None  # and with it, every array that it saved
+        return sums.of_leaves()
 
 
 FREED = (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from npseq import devices
+from npseq import cores, devices
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
 from npseq.functions.arguments import array_of
@@ -78,6 +78,7 @@ def manual_seed(seed: int) -> Generator:
 
     The numbers are those that PyTorch gives on a CPU. Returns the default generator.
     """
+    cores.begin_pass()
     return _default().manual_seed(seed)
 
 

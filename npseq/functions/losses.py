@@ -80,15 +80,15 @@ def _class_loss(
         counted = classes != ignore_index
         check_ids(op.name, "target class", classes[counted], C)
         classes, count = classes * counted, float(np.count_nonzero(counted))
-    w = np.array([[1]], np.promote_types(x._array.dtype, np.float32))
+    # Each row's share of the result. When nothing counts, the mean is 0 and not 0/0.
+    kind = np.float64 if x._array.itemsize == 8 else np.float32
     if by_class is not None:
-        by_row = w * by_class[classes]
-        w, count = w if smoothing else by_row, float(by_row.sum(where=counted is None or counted))
-    if reduction == "mean":
-        w /= count or 1  # when nothing counts, the mean is 0 and not 0/0
-    more = (
-        (np.full(C, 1 if by_class is None else by_class, w.dtype), smoothing) if smoothing else ()
-    )
+        count = float(by_class[classes].sum(dtype=kind, where=counted is None or counted))
+    w = np.array([[1 / (count or 1) if reduction == "mean" else 1]], kind)
+    if smoothing:
+        more = np.full(C, 1 if by_class is None else by_class, kind), smoothing
+    else:
+        w, more = w if by_class is None else w * by_class[classes], ()  # type: ignore[assignment]
     y = apply(op, x, classes, w, counted, reduction != "none", *more)
     return y.reshape(samples) if reduction == "none" else y
 

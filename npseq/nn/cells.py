@@ -1,13 +1,10 @@
 """Recurrent cells: one step at a time, by the same rules as the layers."""
 
-from operator import attrgetter
+import math
 from typing import cast
 
-from npseq.autograd.cell_contract import checked_cell
-from npseq.autograd.record import apply
 from npseq.devices import Device
 from npseq.dtypes import DType
-from npseq.functions.arguments import same_dtype
 from npseq.nn.recurrent_base import Recurrent, State, plain_cell
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
 from npseq.ops.recurrent.layer import recurrent_step
@@ -35,20 +32,12 @@ class RNNCellBase(Recurrent[State]):
         self.reset_parameters()
 
     def forward(self, input: Tensor, hx: State | None = None) -> State:
-        name, shape = type(self).__name__, self._check_input(input, (1, 2), "one time step")
-        states = self._initial_states(hx, (*shape[:-1], self.hidden_size), "(batch, hidden_size)")
-        args = input, *states, *attrgetter(*self._names)(self)
-        same_dtype(name, input._array, *args)
-        if len(shape) == 1:
-            args = (
-                *[t if t is None else t[None] for t in args[: 1 + len(states)]],
-                *args[1 + len(states) :],
-            )
-        observer = self._watch(0, rectangle(1, len(args[0])), None) if self._watch else None
-        new = apply(
-            recurrent_step.named(name), *args, kind=checked_cell(self.cell), observer=observer
+        shape = (*self._check_input(input, (1, 2), "one time step")[:-1], self.hidden_size)
+        states = self._initial_states(hx, shape, "(batch, hidden_size)")
+        observer = self._watch and self._watch(0, rectangle(1, math.prod(shape[:-1])), None)
+        new = self._apply_rule(
+            recurrent_step, input, states, self._names, shape=shape, observer=observer
         )
-        new = [state[0] for state in new] if len(shape) == 1 else new
         return cast(State, new[0] if len(new) == 1 else tuple(new))
 
 

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from npseq.autograd.cell_contract import checked_cell
 from npseq.autograd.grad_mode import mode
-from npseq.autograd.record import apply
 from npseq.devices import Device
 from npseq.dtypes import DType
 from npseq.errors import InputError, check_probability, warn
-from npseq.functions.arguments import same_dtype
 from npseq.functions.dropout import dropout
 from npseq.functions.shapes import cat
 from npseq.nn.recurrent_base import Recurrent, State, plain_cell
 from npseq.nn.utils.rnn import PackedSequence, timeline_of
 from npseq.ops.recurrent import gru, lstm, original_gru, peephole
-from npseq.ops.recurrent.layer import recurrent_layer
+from npseq.ops.recurrent.layer import recurrent_layer, recurrent_step
 from npseq.ops.recurrent.timeline import Timeline, rectangle
 from npseq.tensors import Tensor
 
@@ -102,22 +98,26 @@ class RNNBase(Recurrent[State]):
         packed: Timeline | None = None,
         order: Tensor | None = None,
     ) -> tuple[Tensor, Sequence[Tensor]]:
-        name, D, lasts = type(self).__name__, 1 + self.bidirectional, []
-        sizes = x._array.shape[1::-1] if batch_first else x._array.shape[:2]
-        if sizes[0] == 0:
-            raise InputError(f"{name}: the input has no steps (shape {x._array.shape})")
+        D, lasts, shape = 1 + self.bidirectional, [], x._array.shape
+        steps, batch = shape[1::-1] if batch_first else shape[:2]
+        if steps == 0:
+            raise InputError(f"{type(self).__name__}: the input has no steps (shape {shape})")
         for layer, names in enumerate(self._names):
             x = dropout(x, self.dropout, self.training) if layer else x
             is_whole = self.num_layers == 1 or first[0] is None
             states = first if is_whole else [s[layer * D : (layer + 1) * D] for s in first]
-            args = x, *states, *attrgetter(*names)(self)
-            same_dtype(name, x._array, *args)
-            observer = self._watch and self._watch(layer, packed or rectangle(*sizes), order)
-            x, *last = apply(
-                recurrent_layer.named(name), *args, kind=checked_cell(self.cell), directions=D,
-                timeline=packed, batch_first=batch_first, needs_backward=mode.recording,
-                observer=observer,
-            )  # fmt: skip
+            observer = self._watch and self._watch(layer, packed or rectangle(steps, batch), order)
+            if steps == 1 == D and not packed:  # decoding, a token at a time, needs no scan
+                state_shape = (1, batch, self.hidden_size)
+                last = self._apply_rule(
+                    recurrent_step, x, states, names, shape=state_shape, observer=observer
+                )
+                x = (last[0].transpose(0, 1) if batch_first else last[0]).clone()
+            else:
+                x, *last = self._apply_rule(
+                    recurrent_layer, x, states, names, directions=D, timeline=packed,
+                    batch_first=batch_first, needs_backward=mode.recording, observer=observer,
+                )  # fmt: skip
             lasts.append(last)
         return x, lasts[0] if len(lasts) == 1 else [cat(state) for state in zip(*lasts)]
 

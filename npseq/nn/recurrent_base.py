@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Generic, TypeVar
 
+from npseq.autograd.cell_contract import checked_cell
+from npseq.autograd.record import apply
 from npseq.devices import Device
 from npseq.dtypes import DType
 from npseq.errors import InputError
-from npseq.functions.arguments import array_of
+from npseq.functions.arguments import array_of, same_dtype
 from npseq.nn import init
 from npseq.nn.module import Module
 from npseq.nn.parameter import blank
-from npseq.ops.operation import Shape
+from npseq.ops.operation import Operation, Shape
 from npseq.ops.recurrent.cell import Cell
 from npseq.ops.recurrent.layer import Observer
 from npseq.ops.recurrent.rnn import ReluRNN, TanhRNN
@@ -94,6 +97,18 @@ class Recurrent(Module, Generic[State]):
                     f"{shape}, which is {meaning}"
                 )
         return states
+
+    def _apply_rule(
+        self,
+        op: Operation,
+        x: Tensor,
+        states: Sequence[Tensor],
+        names: list[str],
+        **options: object,
+    ) -> list[Tensor]:
+        name, args = type(self).__name__, (*states, *attrgetter(*names)(self))
+        same_dtype(name, x._array, *args)
+        return apply(op.named(name), x, *args, kind=checked_cell(self.cell), **options)
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}" + ("" if self.bias else ", bias=False")

@@ -42,7 +42,7 @@ def relu(x: Array) -> tuple[Array, Backward]:
     return y, backward
 
 
-@operation(reads="x", kind="pointwise", rows="x", cost=32)
+@operation(reads="x", kind="pointwise", rows="x", cost=26)
 def gelu(x: Array) -> tuple[Array, Backward]:
     """y = x · Φ(x),  where Φ is the standard normal distribution function.
 

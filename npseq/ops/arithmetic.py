@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import keep, power
+from npseq.ops.kernels import choose, keep, power
 from npseq.ops.operation import Array, Backward, Gradients, operation
 
 
@@ -186,14 +186,14 @@ def clamp(x: Array, low: Array, high: Array) -> tuple[Array, Backward]:
     return np.minimum(np.maximum(x, low), high), backward
 
 
-@operation(reads="mask", kind="pointwise", rows="a b mask", cost=8)
+@operation(reads="mask", kind="pointwise", rows="a b mask", cost=3)
 def where(a: Array, b: Array, mask: Array) -> tuple[Array, Backward]:
     """y = a where the mask is true, else b. The one that was chosen gets dy."""
 
     def backward(dy: Array) -> Gradients:
         return lambda: keep(mask, dy), lambda: keep(~mask, dy)
 
-    return np.where(mask, a, b), backward
+    return choose(mask, a, b), backward
 
 
 @operation(kind="pointwise", saves=False, moves=True)

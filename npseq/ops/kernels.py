@@ -16,7 +16,7 @@ ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
 LONG_SUM = 4096  # terms; added one by one in float32, many more than this would drift
 # In multiplications: a product that BLAS would give to its threads, and one core's least share.
-THREADED, SHARE = 2**18, 3 * 10**6
+THREADED, SHARE = 2**18, 6 * 10**6
 
 finfo = cache(np.finfo)
 
@@ -79,6 +79,14 @@ def keep(mask: Array, x: Array) -> Array:
     return (bits(x) * mask).view(x.dtype)  # `where` branches, and is ten times slower
 
 
+def choose(mask: Array, a: Array, b: Array) -> Array:
+    """`np.where`, which on large arrays is several times faster as arithmetic on their bits."""
+    a, b = np.asarray(a, kind := np.result_type(a, b)), np.asarray(b, kind)
+    if max(a.size, b.size) < SMALL:
+        return np.where(mask, a, b)
+    return (bits(a) * mask | bits(b) * ~mask).view(kind)
+
+
 def without_tiny(x: Array) -> Array:
     """x, with 0 for what is about to decay into subnormal numbers, which many CPUs multiply 40
     times slower."""
@@ -98,33 +106,50 @@ def as_matrix(x: Array) -> Array:
 
 
 def product(a: Array, b: Array, plus: Array | None = None, out: Array | None = None) -> Array:
-    """a @ b + plus,  for matrices or stacks of them. Cores share a large one by parts of `out`."""
+    """a @ b + plus,  for matrices or stacks of them. The cores share a large one."""
     if type(a) is not np.ndarray:  # see `sparse_if_mostly_zero`
         return a @ b
-    # Reading b costs about as much as six more rows of a would.
-    work = max(a.size * b.shape[-1], b.size * (a.shape[-2] + 6))
-    if work < THREADED:
+    if a.size * b.shape[-1] <= THREADED and b.size <= THREADED:
         return _multiply(a, b, plus, out)
-    count = min(cores.free_threads(), work // SHARE)
-    if count < 2:
+    count, is_threaded = shares(a, b), a.shape[-2] * a.shape[-1] * b.shape[-1] > THREADED
+    if not (is_threaded or count > 1) or cores.leave_to_blas(is_short=count < 2):
+        return _multiply(a, b, plus, out)
+    if (count := min(count, cores.free_threads())) < 2:
         return cores.alone(_multiply, a, b, plus, out)
+    y, job = start_product(a, b, count, count - 1, plus, out)
+    job.finish()
+    return y
+
+
+def shares(a: Array, b: Array) -> int:
+    """How many threads a @ b is worth waking. Reading b costs as much as six more rows of a."""
+    return max(a.size * b.shape[-1], b.size * (a.shape[-2] + 6)) // SHARE
+
+
+def start_product(
+    a: Array,
+    b: Array,
+    count: int,
+    helpers: int,
+    plus: Array | None = None,
+    out: Array | None = None,
+) -> tuple[Array, cores.Job[Array]]:
+    """The array for a @ b + plus,  and the job that fills it in `count` parts."""
     stack = a.shape[:-2] if b.ndim == 2 else np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     y = np.empty((*stack, a.shape[-2], b.shape[-1]), a.dtype) if out is None else out
     # Cut a stack between its matrices, and one matrix across its longer side.
     even = [axis - y.ndim for axis, n in enumerate(stack) if n % count == 0 or n > 4 * count]
     axis = even[0] if even else -2 if y.shape[-2] >= y.shape[-1] else -1
-
-    def multiply(span: slice) -> None:
-        left, right = (
+    parts = [
+        (
             a if axis == -1 else part(a, axis, span),
             b if axis == -2 else part(b, axis, span),
+            plus if plus is None else part(plus, axis, span),
+            part(y, axis, span),
         )
-        _multiply(
-            left, right, plus if plus is None else part(plus, axis, span), part(y, axis, span)
-        )
-
-    cores.each(multiply, cores.spans(y.shape[axis], min(count, y.shape[axis])))
-    return y
+        for span in cores.spans(y.shape[axis], min(count, y.shape[axis]))
+    ]
+    return y, cores.Job(lambda arrays: _multiply(*arrays), parts, helpers)
 
 
 def product_like(like: Array, a: Array, b: Array) -> Array:
@@ -135,8 +160,10 @@ def product_like(like: Array, a: Array, b: Array) -> Array:
 
 
 def _multiply(a: Array, b: Array, plus: Array | None, out: Array | None) -> Array:
-    # An outer product goes by broadcasting, as `matmul` leaves BLAS for it.
-    y = (np.multiply if a.shape[-1] == 1 == b.shape[-2] else np.matmul)(a, b, out)
+    if out is None and a.ndim == 2 == b.ndim and len(a) * b.shape[1] < SMALL:
+        y = a.dot(b)  # a lighter call, but one that first clears its result
+    else:  # an outer product goes by broadcasting, as `matmul` leaves BLAS for it
+        y = (np.multiply if a.shape[-1] == 1 == b.shape[-2] else np.matmul)(a, b, out)
     if plus is not None:
         y += plus
     return y
@@ -156,10 +183,10 @@ def _ones(shape: Shape, dtype: np.dtype) -> Array:
 
 def sum_rows(x: Array) -> Array:
     """The sum of a matrix's rows. Very many are added up in blocks, and then the blocks."""
-    if x.size < SMALL:
-        return np.add.reduce(x)
     if len(x) > LONG_SUM:
         x = np.array([sum_rows(x[i : i + LONG_SUM]) for i in range(0, len(x), LONG_SUM)])
+    if x.size <= THREADED:
+        return _ones((len(x),), x.dtype).dot(x)
     return product(_ones((1, len(x)), x.dtype), x)[0]
 
 
@@ -210,6 +237,25 @@ def max_along(x: Array, axis: int) -> Array:
         top = np.maximum.reduceat(x.reshape(-1), np.arange(0, x.size, x.shape[-1]))
         return np.maximum(top, lowest).reshape(*x.shape[:-1], 1)
     return np.maximum.reduce(x, axis, keepdims=True, initial=lowest)
+
+
+def nonzero_rows(dy: Array, work: int) -> Array | slice:
+    """The rows of dy that are not all zero, as they are at padding; or all rows, unless leaving the
+    others out would save much of `work` multiplications for each element."""
+    if work >= 64 and dy.size * work > SHARE and np.count_nonzero(dy[:, 0]) < 0.8 * len(dy):
+        rows = np.flatnonzero(np.bitwise_or.reduce(bits(dy), 1) << 1)  # the shift drops −0's sign
+        if len(rows) < 0.8 * len(dy):
+            return rows
+    return slice(None)
+
+
+def at_rows(values: Array, rows: Array | slice, count: int) -> Array:
+    """A matrix of `count` rows: `values` at `rows`, and zeros elsewhere."""
+    if len(values) == count:
+        return values
+    matrix = np.zeros((count, values.shape[1]), values.dtype)
+    matrix[rows] = values
+    return matrix
 
 
 def sparse_if_mostly_zero(x: Array) -> Array:

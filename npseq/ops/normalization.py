@@ -20,7 +20,7 @@ def root_mean_square(x: Array, eps: float) -> Array:
     return r
 
 
-@operation(reads={"x": "gamma"}, rows="x", whole=1, cost=14)
+@operation(reads={"x": "gamma"}, rows="x", whole=1, cost=11)
 def layer_norm(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, Backward]:
     """For each token, over its features:
 

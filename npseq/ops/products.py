@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from npseq.ops.kernels import SMALL, as_matrix, product, sum_rows
+from npseq.ops.kernels import SMALL, as_matrix, at_rows, nonzero_rows, product, sum_rows
 from npseq.ops.operation import Array, Backward, Gradients, Outer, operation
 
 
@@ -39,7 +39,12 @@ def linear(x: Array, W: Array, b: Array | None) -> tuple[Array, Backward]:
 
     def backward(dy: Array) -> Gradients:
         dy = as_matrix(dy)
-        return lambda: product(dy, W).reshape(shape), Outer(dy, x), lambda: sum_rows(dy)
+        dy = dy[rows := nonzero_rows(dy, x.shape[1])]  # padding has no gradient
+        return (
+            lambda: at_rows(product(dy, W), rows, len(x)).reshape(shape),
+            Outer(dy, x[rows]),
+            lambda: sum_rows(dy),
+        )
 
     return y.reshape(*shape[:-1], len(W)), backward
 

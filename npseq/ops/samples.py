@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from npseq.ops.kernels import at_rows
 from npseq.ops.operation import Array, Backward, Forward, Gradients, Operation, operation
 
 
@@ -25,17 +26,11 @@ def class_loss(cost: float) -> Callable[[Forward], Operation]:
 
             def backward(dL: Array) -> Gradients:
                 (dx,) = rule_backward((dL if total else dL[rows]) * w)
-                return (dx if counted is None else _placed(dx, rows, count),)
+                return (at_rows(dx, rows, count),)
 
             terms = w * losses
-            return np.add.reduce(terms, None) if total else _placed(terms, rows, count), backward
+            return np.add.reduce(terms, None) if total else at_rows(terms, rows, count), backward
 
         return loss
 
     return declare
-
-
-def _placed(values: Array, rows: Array | slice, count: int) -> Array:
-    whole = np.zeros((count, values.shape[1]), values.dtype)
-    whole[rows] = values
-    return whole

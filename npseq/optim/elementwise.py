@@ -53,10 +53,9 @@ def update(
             small[theta.dtype].append(arrays)
         else:
             size += theta.size
-            spans = cores.spans(len(theta), min(len(theta), -(-theta.size // BLOCK)))
+            spans = cores.spans(len(theta), min(len(theta), round(theta.size / BLOCK + 1)))
             jobs += [[x[span] for x in arrays] for span in spans]
-    if size > 2 * BLOCK:
-        cores.keep_freed_memory()
+    if size > BLOCK // 2:
         cores.each(lambda job: rule(*job), jobs)
     else:
         for job in jobs:
@@ -67,10 +66,10 @@ def update(
 
 def _joined(rule: Callable[..., None], group: list[Sequence[Array]]) -> None:
     columns = list(zip(*group))
-    flats = [np.concatenate(column, None) for column in columns]
+    flats = [np.concatenate([x.ravel() for x in column]) for column in columns]
     rule(*flats)
     del columns[1], flats[1]  # the gradients have not changed
     for flat, column in zip(flats, columns):
         start = 0
         for x in column:
-            x.flat = flat[start : (start := start + x.size)]
+            x[...] = flat[start : (start := start + x.size)].reshape(x.shape)

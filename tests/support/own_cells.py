@@ -148,10 +148,10 @@ class HalfRecurrent(Cell):
 
     def step(self, z, state):
         (a_prev,) = state
-        u, g = sigmoid(z[0] + self.W[0].times(a_prev)), np.tanh(z[1])
+        u, g = sigmoid(z[0] + self.W[:1].times(a_prev)[0]), np.tanh(z[1])
 
         def backward(da):
             dz = np.array([da * (g - a_prev) * u * (1 - u), da * u * (1 - g**2)])
-            return (da * (1 - u) + self.W[0].transposed_times(dz[0]),), (dz,)
+            return (da * (1 - u) + self.W[:1].transposed_times(dz[:1]),), (dz,)
 
         return (u * g + (1 - u) * a_prev,), backward

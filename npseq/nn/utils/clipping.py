@@ -32,12 +32,12 @@ def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 def _on_parts(function: Callable[[Array], Result], gradients: list[Tensor]) -> list[Result]:
     """The function of each gradient, or of each part of a large one, on all cores."""
     arrays = [np.atleast_1d(g._array) for g in gradients if g._array.size]
-    if sum(g.size for g in arrays) < 16 * BLOCK:
+    if sum(g.size for g in arrays) < 4 * BLOCK:
         return cores.alone(list, map(function, arrays))
     parts = [
         g[span]
         for g in arrays
-        for span in cores.spans(len(g), min(len(g), g.size // (8 * BLOCK) + 1))
+        for span in cores.spans(len(g), min(len(g), g.size // (2 * BLOCK) + 1))
     ]
     return cores.each(function, parts)
 

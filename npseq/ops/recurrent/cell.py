@@ -41,8 +41,7 @@ class Cell:
 
     def __init__(self, W_hh: Array, b_hh: Array | None, *extra: Array) -> None:
         """Each parameter comes with a leading axis of directions."""
-        directions, _, hidden = W_hh.shape
-        self.W = Weights(W_hh.reshape(directions, -1, hidden, hidden).swapaxes(0, 1))
+        self.W = Weights(W_hh)
 
     def step(self, z_x: Array, state: Arrays) -> Stepped:
         """The next state, and its backward.
@@ -77,29 +76,25 @@ class Cell:
 
 
 class Weights:
-    """W_hh as a matrix for each gate and direction: (gates, directions, hidden, hidden).
-
-    `W[:2]` is the first two gates. `W[2]` is one gate, whose z has no axis of gates.
-    """
+    """W_hh of every direction, (directions, gates · hidden, hidden). `W[:2]` is two gates."""
 
     def __init__(self, W: Array) -> None:
-        self.W = W
+        self.W, self.hidden = W, W.shape[2]
 
-    def __getitem__(self, gates: int | slice) -> "Weights":
-        return Weights(self.W[gates])
-
-    @property
-    def hidden(self) -> int:
-        return self.W.shape[-1]
+    def __getitem__(self, gates: slice) -> "Weights":
+        start, stop, _ = gates.indices(self.W.shape[1] // self.hidden)
+        return Weights(self.W[:, start * self.hidden : stop * self.hidden])
 
     def times(self, a: Array) -> Array:
         """W a,  from a state to the gates."""
-        z = np.empty(self.W.shape[:-3] + a.shape, a.dtype)
-        product(a.swapaxes(0, 1), self.W.mT, out=z.swapaxes(-3, -2))
-        return z
+        n, D, H = a.shape
+        z = product(a[:, 0], self.W[0].T) if D == 1 else product(a.swapaxes(0, 1), self.W.mT)
+        return np.ascontiguousarray(z.reshape(D, n, z.shape[-1] // H, H).swapaxes(0, 2))
 
     def transposed_times(self, dz: Array) -> Array:
         """Wᵀ dz,  from the gates back to a state."""
-        da = np.empty(dz.shape, dz.dtype)
-        product(dz.swapaxes(-3, -2), self.W, out=da.swapaxes(-3, -2))
-        return da if da.ndim == 3 else np.add.reduce(da)
+        G, n, D, H = dz.shape
+        rows = dz.swapaxes(0, 2).reshape(D, n, G * H)
+        if D == 1:
+            return product(rows[0], self.W[0])[:, None]
+        return np.ascontiguousarray(product(rows, self.W).swapaxes(0, 1))

@@ -11,17 +11,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from npseq import cores
-from npseq.ops.kernels import as_matrix, product, sum_rows
-from npseq.ops.operation import Array, Backward, Gradients, Outer, Rows, operation
+from npseq.ops.kernels import THREADED, as_matrix, product, sum_rows
+from npseq.ops.operation import Array, Backward, Gradients, Outer, Rows, Shape, operation
 from npseq.ops.recurrent.cell import Arrays, Cell, Step
 from npseq.ops.recurrent.packing import scan_rows
 from npseq.ops.recurrent.timeline import Timeline, rectangle
 
 Observer = Callable[[Cell], Step]  # gives the cell's step, wrapped so as to watch it
-LEAST_STEP = 2048  # elements of one state; with fewer, threads would spend their time taking turns
+LEAST_STEP = 4096  # elements of one state; with fewer, threads would spend their time taking turns
 
 
-def _input_share(cell: Cell, x: Array, weights: Sequence[Array], out: Array | None = None) -> Array:
+def _input_share(cell: Cell, x: Array, weights: Arrays, out: Array | None = None) -> Array:
     W_ih, _, b_ih, b_hh = weights[:4]
     b = None if b_ih is None else cell.input_bias(b_ih, b_hh)
     return product(x, W_ih.T, plus=b, out=out)
@@ -35,21 +35,16 @@ def _weight_gradients(cell: Cell, x: Array, a_prev: Array, dz: Array, *terms: Ar
 
 
 def _by_sequence(
-    x: Array,
-    *rest: Array,
-    kind: type[Cell],
-    timeline: Timeline | None,
-    batch_first: bool,
-    **more: object,
+    x: Array, *rest: Array, kind: type[Cell], batch_first: bool, **more: object
 ) -> Rows | None:
     """The sequences of a rectangular batch are independent, so each core can scan some of them."""
-    states = len(kind.states)
-    if timeline or more["observer"] or x.ndim < 3:
+    states, axis = len(kind.states), -3 if batch_first else -2
+    hidden = rest[states + 1].shape[1]
+    blocks = min(cores.get_num_threads(), x.shape[axis] * hidden // LEAST_STEP) if x.ndim > 2 else 1
+    if blocks < 2 or more["observer"]:
         return None
-    axis, hidden = -3 if batch_first else -2, rest[states + 1].shape[1]
-    blocks = min(cores.get_num_threads(), x.shape[axis] * hidden // LEAST_STEP)
     axes = [axis, *[-2] * states]
-    return Rows(axes + [None] * (len(rest) - states), axes, blocks) if blocks > 1 else None
+    return Rows(axes + [None] * (len(rest) - states), axes, blocks)
 
 
 @operation(reads="*", kind="pointwise", rows=_by_sequence)
@@ -70,35 +65,27 @@ def recurrent_layer(
     cell's extra parameters, for each direction. The second direction is the same scan on mirrored
     sequences, and rides along as an axis of every array.
     """
-    x = x.swapaxes(0, 1) if batch_first else x
-    shape, count, D = x.shape, len(kind.states), directions
-    timeline = timeline or rectangle(*shape[:2])
-    size = (len(rest) - count) // D
-    first, weights = rest[:count], [rest[i : i + size] for i in range(count, len(rest), size)]
-    _, W_hh, _, *others = map(_stacked, zip(*weights))
-    cell, G, H = kind(W_hh, *others), len(kind.gates), W_hh.shape[2]
-    xs = timeline.readings(as_matrix(x), D)
-    N, state_shape = len(xs[0]), (timeline.sizes[0], D, H)
+    time_axis, count, D = int(batch_first), len(kind.states), directions
+    x, first, rest = x.swapaxes(0, time_axis), rest[:count], rest[count:]
+    shape, timeline = x.shape, timeline or rectangle(*x.shape[:2])
+    weights = [rest] if D == 1 else [rest[: len(rest) // 2], rest[len(rest) // 2 :]]
+    cell, xs = _cell(kind, weights, timeline.sizes[0]), timeline.readings(as_matrix(x), D)
+    N, G, H = len(xs[0]), len(kind.gates), rest[1].shape[1]
+    zeros = np.zeros((timeline.sizes[0], D, H), x.dtype)
 
-    def inward(state: Array | None) -> Array:
-        return np.zeros(state_shape, x.dtype) if state is None else state.swapaxes(0, 1)
+    def inward(states: Sequence[Array | None]) -> Arrays:
+        return tuple([zeros if s is None else s.swapaxes(0, 1) for s in states])
 
     Z_x = np.empty((D, N, G * H), x.dtype)
     for d in range(D):
         _input_share(cell, xs[d], weights[d], Z_x[d])
-    step = observer(cell) if observer else cell.step
-    Z_x = Z_x.reshape(D, N, G, H).swapaxes(0, 2)
-    A, last, scan_backward = scan_rows(
-        step, Z_x, tuple(map(inward, first)), timeline, needs_backward
-    )
-    y = timeline.aligned(A).reshape(*shape[:-1], D * H)
+    step, Z_x = observer(cell) if observer else cell.step, Z_x.reshape(D, N, G, H).swapaxes(0, 2)
+    A, last, scan_backward = scan_rows(step, Z_x, inward(first), timeline, needs_backward)
+    y = timeline.aligned(A).reshape(*shape[:-1], D * H).swapaxes(0, time_axis)
 
     def backward(dy: Array | None, *dlast: Array | None) -> Gradients:
-        dy = (
-            np.zeros((N, D, H), x.dtype) if dy is None else dy.swapaxes(0, 1) if batch_first else dy
-        )
-        dA = timeline.aligned(dy.reshape(N, D, H))
-        A_prev, steps, dfirst = scan_backward(dA, tuple(map(inward, dlast)))
+        dA = np.zeros((N, D, H), x.dtype) if dy is None else dy.swapaxes(0, time_axis)
+        A_prev, steps, dfirst = scan_backward(timeline.aligned(dA.reshape(N, D, H)), inward(dlast))
         dZ, *terms = map(_as_rows, zip(*steps))
         dweights: Gradients = ()
         for d in range(D):
@@ -108,52 +95,55 @@ def recurrent_layer(
             dx = product(dZ[0], weights[0][0])
             if D > 1:
                 dx += product(dZ[1], weights[1][0])[timeline.mirror]
-            return dx.reshape(shape).swapaxes(0, 1) if batch_first else dx.reshape(shape)
+            return dx.reshape(shape).swapaxes(0, time_axis)
 
         return dx, *[ds.swapaxes(0, 1) for ds in dfirst], *dweights
 
-    return (
-        y.swapaxes(0, 1) if batch_first else y,
-        *[s.swapaxes(0, 1).copy() for s in last],
-    ), backward
+    return (y, *[s.swapaxes(0, 1).copy() for s in last]), backward
 
 
 @operation(reads="*")
 def recurrent_step(
-    x: Array, *rest: Array, kind: type[Cell], observer: Observer | None
+    x: Array, *rest: Array, kind: type[Cell], shape: Shape, observer: Observer | None
 ) -> tuple[Arrays, Backward]:
-    """One step of a cell, from x (batch, features) and the states (batch, hidden) to the next
-    states. `rest` is as for `recurrent_layer`."""
-    first, weights = rest[: len(kind.states)], rest[len(kind.states) :]
-    _, W_hh, _, *others = [w if w is None else w[None] for w in weights]
-    cell, n, G, H = kind(W_hh, *others), len(x), len(kind.gates), W_hh.shape[2]
+    """One step of a cell, from x and the states to the next states, which all have this shape.
 
-    def inward(state: Array | None) -> Array:
-        return np.zeros((n, 1, H), x.dtype) if state is None else state[:, None]
+    `rest` is as for `recurrent_layer`, in one direction.
+    """
+    first, weights, x_shape = rest[: len(kind.states)], rest[len(kind.states) :], x.shape
+    x = as_matrix(x)
+    cell, n, G, H = _cell(kind, [weights], len(x)), len(x), len(kind.gates), shape[-1]
+
+    def inward(states: Sequence[Array | None]) -> Arrays:
+        return tuple(
+            [np.zeros((n, 1, H), x.dtype) if s is None else s.reshape(n, 1, H) for s in states]
+        )
 
     step = observer(cell) if observer else cell.step
     z_x = _input_share(cell, x, weights).reshape(n, G, 1, H).swapaxes(0, 1)
-    state, step_backward = step(z_x, previous := tuple(map(inward, first)))
+    state, step_backward = step(z_x, previous := inward(first))
 
     def backward(*dstate: Array | None) -> Gradients:
-        dprevious, terms = step_backward(*map(inward, dstate))
+        dprevious, terms = step_backward(*inward(dstate))
         dz, *others = [v.swapaxes(0, 1).reshape(n, len(v) * H) for v in terms]
-        dweights = _weight_gradients(cell, x, previous[0][:, 0], dz, *others)
-        return lambda: product(dz, weights[0]), *[ds[:, 0] for ds in dprevious], *dweights
+        return (
+            lambda: product(dz, weights[0]).reshape(x_shape),
+            *[ds.reshape(shape) for ds in dprevious],
+            *_weight_gradients(cell, x, previous[0][:, 0], dz, *others),
+        )
 
-    return tuple([s[:, 0].copy() for s in state]), backward
+    return tuple([s.reshape(shape).copy() for s in state]), backward
 
 
-def _stacked(by_direction: Sequence[Array]) -> Array:
-    """One array with a leading axis of directions; a single direction is not copied."""
-    first = by_direction[0]
-    return (
-        first
-        if first is None
-        else first[None]
-        if len(by_direction) == 1
-        else np.array(by_direction)
-    )
+def _cell(kind: type[Cell], weights: list[Arrays], batch: int) -> Cell:
+    """The cell, with a leading axis of directions on each parameter."""
+    _, W_hh, _, *others = weights[0]
+    if batch * W_hh.size > THREADED:  # a loop of short products is coming
+        cores.leave_to_blas(is_short=True)
+    if len(weights) == 1:
+        return kind(W_hh[None], *[w if w is None else w[None] for w in others])
+    _, both_W_hh, _, *both = zip(*weights)
+    return kind(np.array(both_W_hh), *[a if a is None else np.array([a, b]) for a, b in both])
 
 
 def _as_rows(by_step: Sequence[Array]) -> Array:

@@ -46,10 +46,10 @@ class SimpleGRU(Cell):
 class FullGRU(Cell):
     """With  z = W_ih x + b  in three blocks, and W_hh in the blocks W_r, W_u and W_c:
 
-        r = σ(z_r + W_r a_prev)             reset gate Γr, which acts before the matrix
-        u = σ(z_u + W_u a_prev)             update gate Γu
-        m = r · a_prev
-        g = tanh(z_c + W_c m)               candidate c̃
+        r = σ(z_r + h_r)        h_r = W_r a_prev        reset gate Γr, which acts before the matrix
+        u = σ(z_u + h_u)        h_u = W_u a_prev        update gate Γu
+        m = r · a_prev          h_c = W_c m
+        g = tanh(z_c + h_c)                             candidate c̃
         a = u · g + (1 − u) · a_prev
 
     Backward, through the two products in the opposite order:
@@ -66,24 +66,25 @@ class FullGRU(Cell):
 
     def step(self, z_x: Array, state: Arrays) -> Stepped:
         (a_prev,) = state
+        W_ru, W_c = self.W[:2], self.W[2:]
         z_r, z_u, z_c = z_x
-        W_r, W_u, W_c = self.W[0], self.W[1], self.W[2]
-        r = sigmoid(z_r + W_r.times(a_prev))
-        u = sigmoid(z_u + W_u.times(a_prev))
+        h_r, h_u = W_ru.times(a_prev)
+        r = sigmoid(z_r + h_r)
+        u = sigmoid(z_u + h_u)
         m = r * a_prev
-        g = np.tanh(z_c + W_c.times(m))
+        (h_c,) = W_c.times(m)
+        g = np.tanh(z_c + h_c)
         a = u * g + (1 - u) * a_prev
         self.traced = r, u, g
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
             dz_c = da * u * (1 - g**2)
-            dm = W_c.transposed_times(dz_c)
+            dm = W_c.transposed_times(dz_c[None])
             dz_u = da * (g - a_prev) * u * (1 - u)
             dz_r = dm * a_prev * r * (1 - r)
-            da_prev = (
-                da * (1 - u) + dm * r + W_r.transposed_times(dz_r) + W_u.transposed_times(dz_u)
-            )
-            return (da_prev,), (np.array([dz_r, dz_u, dz_c]), m[None])
+            dz = np.array([dz_r, dz_u, dz_c])
+            da_prev = da * (1 - u) + dm * r + W_ru.transposed_times(dz[:2])
+            return (da_prev,), (dz, m[None])
 
         return (a,), backward
 

@@ -20,15 +20,15 @@ class TanhRNN(Cell):
 
     def step(self, z_x: Array, state: Arrays) -> Stepped:
         (a_prev,) = state
-        (z,) = z_x + self.W.times(a_prev)
+        z = z_x + self.W.times(a_prev)
         a = np.tanh(z)
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
             dz = da * (1 - a**2)
-            da_prev = self.W[0].transposed_times(dz)
-            return (da_prev,), (dz[None],)
+            da_prev = self.W.transposed_times(dz)
+            return (da_prev,), (dz,)
 
-        return (a,), backward
+        return (a[0],), backward  # z and a have an axis of one gate
 
 
 class ReluRNN(Cell):
@@ -41,12 +41,12 @@ class ReluRNN(Cell):
 
     def step(self, z_x: Array, state: Arrays) -> Stepped:
         (a_prev,) = state
-        (z,) = z_x + self.W.times(a_prev)
+        z = z_x + self.W.times(a_prev)
         a = np.maximum(z, 0)
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
-            dz = keep(a > 0, da)
-            da_prev = self.W[0].transposed_times(dz)
-            return (da_prev,), (dz[None],)
+            dz = keep(a > 0, da[None])
+            da_prev = self.W.transposed_times(dz)
+            return (da_prev,), (dz,)
 
-        return (a,), backward
+        return (a[0],), backward  # z and a have an axis of one gate
