@@ -26,10 +26,11 @@ def stand_in_for_npseq() -> None:
     functional = _stand_in("npseq.nn.functional", torch.nn.functional)
     nn = _stand_in("npseq.nn", torch.nn, functional=functional, __path__=[str(folder / "nn")])
     _stand_in("npseq", torch, nn=nn, __path__=[str(folder)], __version__=torch.__version__)
-    for name in ("functions", "tensor", "autograd"):
+    for name in ("functions", "functions.creation", "functions.random", "tensors", "autograd"):
         _stand_in(f"npseq.{name}", torch)
-    for name in ("layers", "module"):
+    for name in ("dropout", "linear", "module"):
         _stand_in(f"npseq.nn.{name}", torch.nn)
+    sys.modules["npseq.functions"].__path__ = [str(folder / "functions")]
     _stand_in("npseq.nn.utils.rnn", torch.nn.utils.rnn)
     _stand_in("npseq.functions.arguments", torch, array_of=_array_of, float_array_of=_array_of)
 
@@ -40,6 +41,7 @@ def stand_in_for_npseq() -> None:
         vars(nn).update({layer.__name__: layer, layer.kind.__name__: layer.kind})
 
     warnings.filterwarnings("ignore", ".*nested.tensor")  # its notes on its own fast path
+    nn.KeyValueCache = object  # which the models name in their types
     nn.RNN.cell = nn.GRU.cell = SimpleNamespace(states=("a",))
     nn.LSTM.cell = SimpleNamespace(states=("a", "c"))
     _make_causal_masks(nn.TransformerEncoder, "is_causal", "mask")

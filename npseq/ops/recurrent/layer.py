@@ -142,8 +142,10 @@ def _cell(kind: type[Cell], weights: list[Arrays], batch: int) -> Cell:
         cores.leave_to_blas(is_short=True)
     if len(weights) == 1:
         return kind(W_hh[None], *[w if w is None else w[None] for w in others])
-    _, both_W_hh, _, *both = zip(*weights)
-    return kind(np.array(both_W_hh), *[a if a is None else np.array([a, b]) for a, b in both])
+    pairs = zip(others, weights[1][3:])
+    return kind(
+        np.array([W_hh, weights[1][1]]), *[v if v is None else np.array([v, w]) for v, w in pairs]
+    )
 
 
 def _as_rows(by_step: Sequence[Array]) -> Array:
