@@ -48,9 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
         if numbers := getattr(error, "options", None):  # of the columns of a table with no header
-            message = message.removesuffix(shlex.join(numbers)) + shlex.join(
-                ["npseq", *args, *numbers]
-            )
+            command = shlex.join(["npseq", *args, *numbers])
+            message = message.removesuffix(shlex.join(numbers)) + command
             message += ". For plain text, add --lines" * (args[0] == "predict")
         _complain(message)
         return 1

@@ -97,8 +97,9 @@ def _prefer_names(text: str, columns: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def _parallel(file: DataFile, target: FilePath) -> Table:
-    sides = [read_text(path, file.encoding).rstrip().split("\n") for path in (file.path, target)]
-    if len(sides[0]) != len(sides[1]):
+    texts = [read_text(path, file.encoding) for path in (file.path, target)]
+    sides = [text.removesuffix("\n").split("\n") for text in texts]
+    if "".join(sides[0][len(sides[1]) :] + sides[1][len(sides[0]) :]).strip():
         raise ValueError(
             f"{file.path} has {counted(len(sides[0]), 'line')} and {target} has "
             f"{len(sides[1]):,}; each line needs its translation on the same line"

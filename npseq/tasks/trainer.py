@@ -87,9 +87,8 @@ class Trainer(Generic[AnyBatch]):
         self.best_weights = self._copy_weights()
         # What the clock must leave room for. A caller may know the first before it is measured.
         self.validation_seconds = self._step_seconds = 0.0
-        self._saving_seconds = (
-            sum(p.numpy().nbytes for p in self.best_weights.values()) / SAVING_SPEED
-        )
+        size = sum(weight.numpy().nbytes for weight in self.best_weights.values())
+        self._saving_seconds = size / SAVING_SPEED
 
     @property
     def history(self) -> list[dict[str, float]]:
@@ -138,9 +137,8 @@ class Trainer(Generic[AnyBatch]):
                         raise KeyboardInterrupt
                     if (now := time.monotonic()) > next_checkpoint and self._worth_saving():
                         checkpoint()
-                        next_checkpoint = now + max(
-                            CHECKPOINT_SECONDS, 50 * (time.monotonic() - now)
-                        )
+                        took = time.monotonic() - now
+                        next_checkpoint = now + max(CHECKPOINT_SECONDS, 50 * took)
             except FloatingPointError:
                 at.running_loss, at.losses = 0.0, []
                 self._keep_best()
@@ -168,15 +166,20 @@ class Trainer(Generic[AnyBatch]):
                 if at.batch == len(batches):
                     at.epoch, at.batch = at.epoch + 1, 0
 
-                # Validate after an epoch, unless they are very short; within one, if they are long.
                 gap = at.progress - at.validated_at
-                if at.progress >= 1 or gap >= (0.015 if at.batch == 0 else self._longest_gap()):
+                if at.progress >= 1 or gap >= self._gap_to_validate():
                     self._record()
                 at.seconds = time.monotonic() - self._origin - self._start
                 yield
 
-    def _longest_gap(self) -> float:
-        return 0.25 if self.at.progress > self.at.epochs_done / self._epochs() else math.inf
+    def _gap_to_validate(self) -> float:
+        """After an epoch, unless they are too short for it; within one, if they are long."""
+        at = self.at
+        if at.batch == 0:
+            return max(
+                0.015, 5 * self.validation_seconds / (60 * (self.settings.minutes or math.inf))
+            )
+        return 0.25 if at.progress > at.epochs_done / self._epochs() else math.inf
 
     def _epochs(self) -> float:
         return self.settings.epochs or math.inf

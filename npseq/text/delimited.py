@@ -170,12 +170,7 @@ class Delimited:
             else:  # the header comes again where two files were joined
                 row = tuple([cells[i].strip() for i in wanted])
                 table.rows.append(Row(line, () if titles and row == again else row))
-        if not titles and table.rows and _is_header(table.rows):
-            line, names = table.rows.pop(0)
-            table.notes.append(f"passed over line {line}, as a header")
-            if all(name and not name.isdecimal() for name in names):
-                return table._replace(titles=names)
-        return table
+        return table if titles else _without_header(table)
 
     def _titles(self, line: int, cells: list[str] | None, quoted: bool) -> list[str]:
         if cells is None:
@@ -252,11 +247,29 @@ def _numbers_its_rows(body: list[Record]) -> bool:
     return all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts) > 2
 
 
-def _is_header(rows: list[Row]) -> bool:
+def _without_header(table: Table) -> Table:
+    """A table whose columns were given by number may have a header all the same."""
+    rows = [row for row in table.rows if row.cells]
+    header = next(filter(_has_usual_titles, rows), None)
+    if header is None and rows and _stands_out(rows):
+        header = rows[0]
+    if header is None:
+        return table
+    table.notes.append(f"passed over line {header.line}, as a header")
+    rest = [Row(line, () if cells == header.cells else cells) for line, cells in table.rows]
+    named = header is rows[0] and all(cell and not cell.isdecimal() for cell in header.cells)
+    return table._replace(rows=rest[rest[0].line == header.line :], titles=header.cells * named)
+
+
+def _has_usual_titles(row: Row) -> bool:
+    return len(row.cells) > 1 and USUAL_TITLES.issuperset(map(str.lower, row.cells))
+
+
+def _stands_out(rows: list[Row]) -> bool:
     """Whether a cell of the first row occurs only there, and is a usual title or is the only
     one that does, as in a column of labels."""
     for i, cell in enumerate(rows[0].cells):
-        counts = Counter(row.cells[i] for row in rows if row.cells)
+        counts = Counter(row.cells[i] for row in rows)
         if counts.pop(cell) == 1 and (
             plain_name(cell) in USUAL_TITLES
             or (min(counts.values(), default=0) >= 3 and len(cell.split()) <= 2)

@@ -46,6 +46,19 @@ def test_the_schedule_fits_the_minutes(monkeypatch):
     assert 185 <= len(rates) <= 200 and rates[-1] < 0.001
 
 
+def test_short_epochs_do_not_spend_the_minutes_on_validation(monkeypatch):
+    def validate():
+        validations.append(None)
+        return {"loss": 1.0}
+
+    validations = []
+    trainer, rates = line_fit(validate, minutes=10)
+    clock = SimpleNamespace(monotonic=lambda: 0.5 * len(rates) + 12 * len(validations))
+    monkeypatch.setattr("npseq.tasks.trainer.time", clock)
+    trainer.run(quiet=True)
+    assert clock.monotonic() <= 600 and 12 * len(validations) < 0.25 * 600
+
+
 @pytest.mark.parametrize(("best_by", "best"), [("loss", 1), ("f1", 2)])
 def test_the_best_weights_are_kept(best_by, best):
     weights = []

@@ -124,6 +124,7 @@ def test_a_repeated_header_is_no_class(read):
         ('a b,pos\n"c, d",neg\n', (2, 1)),
         ("pos;a b\nneg;c, d\n", (1, 2)),
         ("pos\ta b\tby Ada\nneg\tc, d\n", (1, 2)),
+        ("pos|a b\nlabel|text\nneg|c, d\nlabel|text\n", (1, 2)),
         ("Label|Text\npos|a b\nneg|c, d\n", (1, 2)),
         ("label\ttext\npos\ta b\tby Ada\nneg\tc, d\tby Bo\n", COLUMNS),
         ("label\tbody\npos\ta b\nneg\tc, d\n", ("label", 2)),
