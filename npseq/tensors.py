@@ -6,6 +6,7 @@ import builtins
 import copy
 import functools
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, TypeAlias, Unpack, cast, overload
@@ -118,7 +119,10 @@ class Tensor(TensorBase):
     def stride(self, dim: Int) -> Int: ...
     def stride(self, dim: Int | None = None) -> tuple[Int, ...] | Int:
         """How many elements apart in memory two neighbours are, along each axis or along one."""
-        steps = tuple(step // self._array.itemsize for step in self._array.strides)
+        x = self._array
+        steps = tuple(step // x.itemsize for step in x.strides)
+        if x.flags.c_contiguous:  # NumPy's are arbitrary where an axis has no two elements
+            steps = tuple(math.prod(n or 1 for n in x.shape[i + 1 :]) for i in range(x.ndim))
         return steps if dim is None else steps[axis_of("stride", dim, len(steps))]
 
     def element_size(self) -> Int:

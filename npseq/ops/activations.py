@@ -106,9 +106,10 @@ def softplus(x: Array, beta: float, threshold: float) -> tuple[Array, Backward]:
     """
     z = beta * x
     is_straight = z > threshold
-    y = np.where(is_straight, x, (np.maximum(z, 0) + kernels.log1p(np.exp(-np.abs(z)))) / beta)
+    bend = keep(~is_straight, kernels.log1p(np.exp(-np.abs(z))))
+    y = (kernels.positive_part(z) + bend) / beta
 
     def backward(dy: Array) -> Gradients:
-        return (np.where(is_straight, dy, dy * kernels.sigmoid(z)),)
+        return (dy * np.maximum(kernels.sigmoid(z), is_straight),)
 
     return y, backward

@@ -100,4 +100,4 @@ def depthwise_convolution(
 
         return dx, dW, lambda: sum_rows(dY.reshape(-1, len(W)))
 
-    return _channels_first(Y if b is None else Y + b), backward
+    return np.ascontiguousarray(_channels_first(Y if b is None else Y + b)), backward

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from npseq import cores
 from npseq.ops.kernels import centred, mean_over, sum_over
 from npseq.ops.operation import Array, Backward, Gradients, Rows, operation
 
@@ -69,9 +68,14 @@ def rms_norm(x: Array, gamma: Array, eps: float) -> tuple[Array, Backward]:
     return y, backward
 
 
+def channel_sum(x: Array) -> Array:
+    """Over the positions of (batch, channels, ...), and then over the batch."""
+    return sum_over(sum_over(x, (*range(2, x.ndim),)) if x.ndim > 2 else x, (0,))
+
+
 def _channels(x: Array, *others: object) -> Rows | None:
-    """Here the channels are what is independent. Each core gets a share of them."""
-    axis, blocks = 1 - x.ndim, min(cores.get_num_threads(), x.shape[1], x.size // 2**16)
+    """Here the channels are what is independent, so the blocks are cut between them."""
+    axis, blocks = 1 - x.ndim, min(x.shape[1], x.size // 2**17)
     axes = [axis if isinstance(a, np.ndarray) else None for a in (x, *others)]
     return Rows(axes, [axis] * 3, blocks) if blocks > 1 else None
 
@@ -93,16 +97,17 @@ def batch_norm(
         dx = (dy − mean(dy) − x̂ · mean(dy · x̂)) · γ / σ
         dγ = Σ dy · x̂      dβ = Σ dy
     """
-    axes, n = (0, *range(2, x.ndim)), x.size // x.shape[1]
-    mu = mean_over(x, axes)
-    x_c = centred(x, axes)
-    v = mean_over(x_c**2, axes)
+    n = x.size // x.shape[1]
+    mu = channel_sum(x) / n
+    x_c = x - mu
+    x_c -= channel_sum(x_c) / n  # what rounding left of μ, which could outweigh the spread
+    v = channel_sum(x_c**2) / n
     sigma = np.sqrt(v + eps)
     x_hat = x_c / sigma
     y = gamma * x_hat + beta
 
     def backward(dy: Array, *_: None) -> Gradients:
-        dgamma, dbeta = sum_over(dy * x_hat, axes), sum_over(dy, axes)
+        dgamma, dbeta = channel_sum(dy * x_hat), channel_sum(dy)
         dx = (dy - dbeta / n - x_hat * (dgamma / n)) * (gamma / sigma)
         return dx, dgamma, dbeta
 

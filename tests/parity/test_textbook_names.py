@@ -71,6 +71,7 @@ v.unfold(0, 2, 1), cube.unfold(-1, 3, 2), w.unfold(1, 2, 3), i.unfold(0, 3, 1), 
 z = x.clone(); z.unfold(1, 2, 2)[:, 0].mul_(3); z
 x.reshape_as(cube[0].T), cube.mT, x.new_empty(2, 3).shape, i.new_empty((0,)), x.element_size()
 cube.stride(), cube.mT.stride(), x[:, ::2].stride(-1), col.expand(3, 4).stride(), s.stride()
+torch.zeros(0, 3).stride(), x[None].stride(), x[:, None].stride(), torch.cosine_similarity(x, y)
 torch.count_nonzero(ties), ties.count_nonzero(1), torch.count_nonzero(mask, dim=(0, 1))
 torch.unique(ids), ties.detach().unique(return_counts=True), mask.unique(), labels[0].unique(),
     torch.unique(ids, return_inverse=True, return_counts=True), torch.tensor([nan, nan, 1]).unique()
