@@ -1,5 +1,6 @@
 """The layers and cells. Each case gives a module and the call whose result is differentiated."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,9 +15,10 @@ Call = tuple[nn.Module, Callable[..., Tensor], *tuple[Any, ...]]  # module, func
 
 
 def step_of(build: Callable[[Size], Call], size: Size, training: bool) -> Step:
-    # A layer never runs alone. Until glibc has seen a large block freed, as it has in any program
-    # with a model, it gives memory back after every step, and page faults would be what is timed.
-    npseq.empty(2_000_000)
+    # npseq tells glibc to keep freed memory. PyTorch does not, and a layer alone would fault its
+    # pages in at every step. A real program has freed a large block, which has much that effect.
+    if "torch" in sys.modules:
+        npseq.empty(2_000_000)
     module, function, *inputs = build(size)
     module.train(training)
     if not training:

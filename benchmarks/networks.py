@@ -7,7 +7,7 @@ from typing import Any
 from sizes import Size, Step
 
 import npseq
-from npseq import Tensor, decoding, models, nn
+from npseq import Tensor, decoding, models
 from npseq.text import PAD
 
 Problem = tuple[Any, tuple[Tensor, ...], tuple[Tensor, ...]]  # model, forward's inputs, loss's
@@ -105,7 +105,7 @@ def decode(decoder: Callable[..., object], name: str, cached: bool, s: Size) -> 
     """A quarter of the batch. Nothing ends early, so both libraries take every step."""
     model, (ids, *target), _ = MODELS[name](s)
     if hasattr(model, "use_cache"):
-        model.use_cache = cached and hasattr(nn, "KeyValueCache")
+        model.use_cache = cached
     rows = max(s.batch // 4, 1)
     given = ids[:rows] if target else rows  # sources, or that many empty prompts
     return lambda: decoder(model, given, max_length=s.steps // 2, eos=None)

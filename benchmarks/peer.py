@@ -41,7 +41,7 @@ def stand_in_for_npseq() -> None:
         vars(nn).update({layer.__name__: layer, layer.kind.__name__: layer.kind})
 
     warnings.filterwarnings("ignore", ".*nested.tensor")  # its notes on its own fast path
-    nn.KeyValueCache = object  # which the models name in their types
+    nn.KeyValueCache = type(None)  # the models name it in their types; calling it gives no cache
     nn.RNN.cell = nn.GRU.cell = SimpleNamespace(states=("a",))
     nn.LSTM.cell = SimpleNamespace(states=("a", "c"))
     _make_causal_masks(nn.TransformerEncoder, "is_causal", "mask")

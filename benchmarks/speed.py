@@ -8,8 +8,8 @@ Each measurement has a fresh process for each library, with default thread setti
 short turns. A time is the median over the turns, and a ratio is the median over pairs of turns.
 A turn in which threads had to wait for a core is taken again; "?" marks a case where that failed.
 Memory is the process's peak above the imported library, without the pages of the library's code.
-Before a layer is timed alone, both sides free one large block, as any real program has, so that
-the allocator keeps its pages between steps.
+npseq always tunes the allocator to keep its pages between steps. PyTorch's side gets like help,
+by freeing one large block, only before a layer is timed alone.
 
 Where PyTorch lacks a cell, its side is the loop that its users would write. The models and the
 decoders are written on the public API, so PyTorch's side is the same source, run on PyTorch.

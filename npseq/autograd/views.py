@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def link(view: Tensor, source: Tensor) -> None:
     """Make `view` a view of the source's base, unless NumPy had to copy."""
     y, x = view._array, source._array
-    if y.base is x or np.may_share_memory(y, x):
+    if y.base is (x if x.base is None else x.base) or np.may_share_memory(y, x):
         view._base = base = source if source._base is None else source._base
         view._writes, view._base_node = base._writes, base._node
 

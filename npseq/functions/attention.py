@@ -16,6 +16,7 @@ from npseq.functions.arguments import array_of, float_array_of, same_dtype
 from npseq.functions.watching import watcher
 from npseq.ops import attention as attention_ops
 from npseq.ops.dropout import draw_mask
+from npseq.ops.operation import Shape
 
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
@@ -52,11 +53,13 @@ def attend(
     same_dtype("attention", float_array_of("attention", q), k, v)
     check_probability("attention", dropout_p)
     Q, K, V = q._array.shape, k._array.shape, v._array.shape
-    axes = max(len(Q), len(K), len(V)) - 2
-    leading = [(1,) * (axes + 2 - len(shape)) + shape[:-2] for shape in (Q, K, V)]
-    batch = tuple([min(sizes) and max(sizes) for sizes in zip(*leading)])
-    fits = all(shape == batch or broadcasts(shape, batch) for shape in leading)
-    if min(len(Q), len(K), len(V)) < 2 or Q[-1] != K[-1] or K[-2] != V[-2] or not fits:
+    batch: Shape | None = Q[:-2]
+    if not batch == K[:-2] == V[:-2]:
+        try:
+            batch = np.broadcast_shapes(Q[:-2], K[:-2], V[:-2])
+        except ValueError:
+            batch = None
+    if batch is None or min(len(Q), len(K), len(V)) < 2 or Q[-1] != K[-1] or K[-2] != V[-2]:
         raise InputError(
             "attention: expected query (..., L, d), key (..., S, d) and value (..., S, dv), "
             f"got shapes {Q}, {K} and {V}"

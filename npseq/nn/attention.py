@@ -119,13 +119,10 @@ class MultiheadAttention(Module):
             future = _penalty(~np.tri(L, S, earlier, dtype=bool))
             mask = future if mask is None else mask + future
 
-        (W_q, W_k, W_v), (b_q, b_k, b_v) = self._projections()
-        q = self._split_heads(F.linear(query, W_q, b_q))
         if past is not None and static_kv:
-            keys, values = past.keys, past.values
+            (q,), keys, values = self._project(query), past.keys, past.values
         else:
-            k = self._split_heads(F.linear(key, W_k, b_k))
-            v = self._split_heads(F.linear(value, W_v, b_v))
+            q, k, v = self._project(query, key, value)
             keys = Growing(k) if past is None else past.keys.extended(k)
             values = Growing(v) if past is None else past.values.extended(v)
         p = self.dropout if self.training else 0.0
@@ -140,15 +137,20 @@ class MultiheadAttention(Module):
             return output, None
         return output, weights[0].mean(-3) if average_attn_weights else weights[0]
 
-    def _projections(self) -> tuple[Sequence[Tensor], Sequence[Tensor | None]]:
+    def _project(self, *inputs: Tensor) -> Sequence[Tensor]:
+        """q = query W_qᵀ + b_q,  and likewise k and v. Self-attention needs only one product."""
         W, b = self.in_proj_weight, self.in_proj_bias
+        if W is not None and len(inputs) == 3 and inputs[0] is inputs[1] is inputs[2]:
+            return self._split_heads(F.linear(inputs[0], W, b), 3)
         separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
-        return separate if W is None else W.chunk(3), [None] * 3 if b is None else b.chunk(3)
+        Ws, bs = separate if W is None else W.chunk(3), [None] * 3 if b is None else b.chunk(3)
+        return [self._split_heads(F.linear(*args), 1)[0] for args in zip(inputs, Ws, bs)]
 
-    def _split_heads(self, x: Tensor) -> Tensor:
-        """From the inputs' layout to (batch, heads, length, d)."""
-        order = (1, 0, 2) if x.ndim == 2 else (0, 2, 1, 3) if self.batch_first else (1, 2, 0, 3)
-        return x.view(*x.shape[:-1], self.num_heads, self.head_dim).permute(order)
+    def _split_heads(self, x: Tensor, count: int) -> Sequence[Tensor]:
+        """From `count` projections side by side, to (batch, heads, length, d) for each."""
+        x = x.view(*x._array.shape[:-1], count, self.num_heads, self.head_dim)
+        batched = (2, 0, 3, 1, 4) if self.batch_first else (2, 1, 3, 0, 4)
+        return x.permute(batched if x.ndim == 5 else (1, 2, 0, 3)).unbind()
 
     def _join_heads(self, x: Tensor) -> Tensor:
         """And back, with the heads side by side."""

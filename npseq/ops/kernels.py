@@ -211,8 +211,15 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = True) -> Array:
 
 def mean_over(x: Array, axes: Shape) -> Array:
     """The mean over some axes, which are kept."""
+    if axes == (-1,) and 0 < x.shape[-1] <= LONG_SUM:
+        return product(as_matrix(x), _averager(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
     total = sum_over(x, axes)
     return total / (x.size // total.size) if x.size else total
+
+
+@lru_cache(64)
+def _averager(n: int, dtype: np.dtype) -> Array:
+    return np.full((n, 1), 1 / n, dtype)
 
 
 def centred(x: Array, axes: Shape) -> Array:

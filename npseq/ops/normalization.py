@@ -14,7 +14,7 @@ def mean(x: Array) -> Array:
 def root_mean_square(x: Array, eps: float) -> Array:
     """√(mean(x²) + ε)"""
     r = np.sqrt(mean(x**2) + eps)
-    if not eps or np.inf in r:  # the squares have left the dtype's range, or may have
+    if not eps or not np.vdot(r, r) < np.inf:  # the squares may have left the dtype's range
         r = np.hypot.reduce(x / x.shape[-1] ** 0.5, -1, keepdims=True, initial=eps**0.5)
     return r
 
