@@ -80,7 +80,7 @@ def leave_to_blas(is_short: bool) -> bool:
     if _thread.is_busy or _threads == 1:
         return False
     if _thread.patience >= 0:
-        _thread.patience = _thread.patience - 1 if is_short else 8
+        _thread.patience = _thread.patience - 1 if is_short else 16
     return _thread.patience < 0
 
 

@@ -16,7 +16,7 @@ ONE = np.ones((), np.float32)
 SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the arithmetic
 LONG_SUM = 4096  # terms; added one by one in float32, many more than this would drift
 # In multiplications: a product that BLAS would give to its threads, and one core's least share.
-THREADED, SHARE = 2**18, 6 * 10**6
+THREADED, SHARE = 2**18, 4 * 10**6
 
 finfo = cache(np.finfo)
 
@@ -89,8 +89,8 @@ def choose(mask: Array, a: Array, b: Array) -> Array:
 
 def without_tiny(x: Array) -> Array:
     """x, with 0 for what is about to decay into subnormal numbers, which many CPUs multiply 40
-    times slower."""
-    return x * (np.abs(x) > 1e6 * finfo(x.dtype).tiny)
+    times slower. float16 is computed as float32, where none of it is subnormal."""
+    return x if x.itemsize == 2 else x * (np.abs(x) > 1e6 * finfo(x.dtype).tiny)
 
 
 def magnitude(x: Array, axes: Shape) -> Array:

@@ -80,3 +80,11 @@ def test_a_moment_that_is_edited_between_steps_is_used(shape, in_place):
             moment.data = moment.add_(1) if in_place else moment + 1
         reference.m, reference.v = reference.m + 1, reference.v + 1
     np.testing.assert_allclose(p.detach().numpy(), reference.theta, atol=1e-12)
+
+
+def test_the_sweep_for_tiny_moments_spares_those_of_float16():
+    p = nn.Parameter(npseq.ones(1, dtype=npseq.float16))
+    optimizer, p.grad = optim.Adam([p]), npseq.ones(1, dtype=npseq.float16)
+    for _ in range(64):
+        optimizer.step()
+    assert optimizer.state[p]["exp_avg"].item() == pytest.approx(1, abs=0.01)
