@@ -6,6 +6,7 @@ from npseq.study.plots import (
     plot_attention,
     plot_gates,
     plot_gradients,
+    plot_heads,
     plot_learning_curves,
     plot_positions,
 )
@@ -15,5 +16,5 @@ from npseq.study.weights import get_weights, set_weights
 
 __all__ = [
     "explain", "get_weights", "graph", "plot_attention", "plot_gates", "plot_gradients",
-    "plot_learning_curves", "plot_positions", "set_weights", "summary", "trace",
+    "plot_heads", "plot_learning_curves", "plot_positions", "set_weights", "summary", "trace",
 ]  # fmt: skip

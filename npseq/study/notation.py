@@ -50,3 +50,9 @@ def as_array(values: Any) -> Array:
     if isinstance(values, list | tuple):
         return np.array([as_array(value) for value in values], float)
     return np.array(values.detach().numpy() if isinstance(values, Tensor) else values, float)
+
+
+def most_telling(values: Array, influence: Array | float = 1.0) -> Array:
+    """The units of (time, units), from the one that varies most over time, times its influence."""
+    spread = np.ma.masked_invalid(values).std(0).filled(0)
+    return np.argsort(-spread * influence, kind="stable")

@@ -1,4 +1,4 @@
-"""Plots. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""Plots. All but `plot_heads` draw on `ax`, or on a new figure, and return the axes."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from npseq.errors import InputError
 from npseq.ops.operation import Array
 from npseq.study.lettering import drawable, token_label
 from npseq.study.lettering import plain_text as plain_text
-from npseq.study.notation import as_array
+from npseq.study.notation import as_array, most_telling
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 LINE, SPACE = 0.16, 0.03  # inches: the height of a label, and the least gap between two
 BAR = 0.12  # inches, the width of a colour bar
@@ -82,16 +83,36 @@ def plot_learning_curves(
 
 
 def plot_gates(
-    values: object, tokens: Sequence[object], *, name: str = "gate", ax: Axes | None = None
+    values: object,
+    tokens: Sequence[object],
+    *,
+    name: str = "gate",
+    units: int | Sequence[int] = 16,
+    ax: Axes | None = None,
 ) -> Axes:
-    """A gate or state over a text. `values` is (time, units), such as `trace["Gamma_u"][:, 0]`."""
-    grid = _matrix("plot_gates", values, "(tokens, units)", len(tokens), None)
-    ax = _axes(ax, 2 + 0.45 * len(tokens), 1.6 + min(0.2 * grid.shape[1], 3))
+    """A gate or state over a text. `values` is (time, units), such as `trace["Gamma_u"][:, 0]`.
+
+    `tokens` are those that the layer read, which `trace["ids"]` gives. Of more than `units` units,
+    those that vary most over the text are drawn, in that order. A list names the units to draw.
+    """
+    mend = 'A model may read SOS or EOS as well: trace it whole, and take trace["ids"]'
+    grid = _matrix("plot_gates", values, "(tokens, units)", len(tokens), None, mend=mend)
+    count, label = grid.shape[1], "unit"
+    if not isinstance(units, int):
+        shown = list(units)
+    elif units >= count:
+        shown = list(range(count))
+    else:
+        shown, label = most_telling(grid)[: max(units, 0)].tolist(), f"unit, of {count}"
+    if not shown or not all(unit in range(count) for unit in shown):
+        raise InputError(f"plot_gates: units is a count, or a list from 0 to {count - 1}: {units}")
+    grid = grid[:, shown]
+    ax = _axes(ax, 2 + 0.45 * len(tokens), 1.6 + min(0.2 * len(shown), 3.2))
     known = grid[np.isfinite(grid)]
     top = abs(known).max(initial=1)
     _heat_map(ax, grid.T, name, -top if (known < 0).any() else 0, top)
-    ax.set(xlabel="token", ylabel="unit")
-    _whole_ticks(ax.yaxis)
+    ax.set(xlabel="token", ylabel=label)
+    _label_tokens(ax, "y", shown)
     _label_tokens(ax, "x", tokens)
     return ax
 
@@ -109,6 +130,38 @@ def plot_attention(
     return ax
 
 
+def plot_heads(
+    weights: object, source: Sequence[object], target: Sequence[object] | None = None
+) -> Figure:
+    """Every head in a grid, with a row for each layer. Returns the new figure.
+
+    `weights` is (heads, targets, sources), such as `trace["weights"][0]`, or a list of those for
+    several layers. Without a `target`, the source attends to itself.
+    """
+    target, grids = source if target is None else target, as_array(weights)
+    if grids.ndim not in (3, 4) or not grids.size or grids.shape[-2:] != (len(target), len(source)):
+        raise InputError(
+            f"plot_heads: expected (heads, {len(target)}, {len(source)}) for these targets and "
+            f"sources, or a list of those, got shape {grids.shape}. Pick one sequence of the batch"
+        )
+    grids = grids[None] if grids.ndim == 3 else grids
+    layers, heads = grids.shape[:2]
+    width, height = (min(max(0.2 * len(tokens), 1.3), 3.5) for tokens in (source, target))
+    figure = _figure(1.8 + heads * width, 1 + layers * (height + 0.3))
+    axes = figure.subplots(layers, heads, squeeze=False)
+    top = grids[np.isfinite(grids)].max(initial=1)
+    for (layer, head), ax in np.ndenumerate(axes):
+        image = ax.imshow(
+            grids[layer, head], "Blues", vmin=0, vmax=top, aspect="auto", interpolation="nearest"
+        )
+        ax.set_title(f"layer {layer}, " * (layers > 1) + f"head {head}", fontsize="small")
+        ax.set(xticks=[], yticks=[])
+    figure.colorbar(image, ax=axes, pad=0.02, label="weight")
+    _label_tokens(axes[0, 0], "y", target, *axes[1:, 0])
+    _label_tokens(axes[-1, 0], "x", source, *axes[-1, 1:])
+    return figure
+
+
 def plot_positions(encoding: object, *, ax: Axes | None = None) -> Axes:
     """A positional encoding (positions, width)."""
     grid = _matrix("plot_positions", encoding, "(positions, width)", None, None)
@@ -124,18 +177,20 @@ def _by_name(curves: object) -> Mapping:
 
 
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
-    if ax is not None:
-        return ax
+    return _figure(width, height).subplots() if ax is None else ax
+
+
+def _figure(width: float, height: float) -> Figure:
     try:
         from matplotlib import pyplot
     except ModuleNotFoundError as error:
         error.add_note("The plots need matplotlib: pip install matplotlib")
         raise
     size = min(width, LARGEST), min(height, LARGEST)
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+    return pyplot.figure(figsize=size, layout="constrained")
 
 
-def _matrix(name: str, values: object, meaning: str, *sizes: int | None) -> Array:
+def _matrix(name: str, values: object, meaning: str, *sizes: int | None, mend: str = "") -> Array:
     grid = as_array(values)
     if (
         grid.ndim != 2
@@ -145,7 +200,7 @@ def _matrix(name: str, values: object, meaning: str, *sizes: int | None) -> Arra
         wanted = ", ".join("any" if n is None else str(n) for n in sizes)
         raise InputError(
             f"{name}: expected {meaning}, here ({wanted}), got shape {grid.shape}. "
-            "Pick one sequence of the batch, and leave out its padding"
+            "Pick one sequence of the batch, and leave out its padding" + (mend and f". {mend}")
         )
     return grid
 
@@ -165,17 +220,18 @@ def _whole_ticks(*axes: Axis) -> None:
         axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5]))
 
 
-def _label_tokens(ax: Axes, side: str, tokens: Sequence[object]) -> None:
+def _label_tokens(ax: Axes, side: str, tokens: Sequence[object], *alike: Axes) -> None:
     """Tokens as tick labels: on end if they need it, and thinned if even that is too tight."""
     labels, style = drawable(map(token_label, tokens))
-    axis, dpi = ax.xaxis if side == "x" else ax.yaxis, ax.figure.dpi
+    axes, dpi = [a.xaxis if side == "x" else a.yaxis for a in (ax, *alike)], ax.figure.dpi
     ax.figure.figure.draw_without_rendering()  # lays the figure out
     # Inches for each token, less a little that the labels may take from the axes.
     room = 0.95 * ax.bbox.size["xy".index(side)] / dpi / len(labels)
-    if side == "x" and room > LINE / 2:
-        axis.set_ticks(range(len(labels)), labels, **style)
-        widths = [label.get_window_extent().width / dpi for label in axis.get_ticklabels()]
-        if all((a + b) / 2 + SPACE < room for a, b in pairwise(widths)):
-            return
     every, angle = math.ceil(LINE / room), 90 if side == "x" else 0
-    axis.set_ticks(range(0, len(labels), every), labels[::every], rotation=angle, **style)
+    if side == "x" and room > LINE / 2:
+        axes[0].set_ticks(range(len(labels)), labels, **style)
+        widths = [label.get_window_extent().width / dpi for label in axes[0].get_ticklabels()]
+        if all((a + b) / 2 + SPACE < room for a, b in pairwise(widths)):
+            every, angle = 1, 0
+    for axis in axes:
+        axis.set_ticks(range(0, len(labels), every), labels[::every], rotation=angle, **style)

@@ -95,3 +95,35 @@ def test_the_legend_has_every_named_curve(ax):
     study.plot_learning_curves({"_later": [2, 1]}, ax=ax)
     shown = [text.get_text() for text in ax.get_legend().get_texts()]
     assert shown == ["_first", "a", "_later", "mine"]
+
+
+def test_of_many_units_those_that_vary_most_come_first(ax):
+    values = np.full((3, 128), 0.5)
+    values[0, [90, 7, 40]] = 1.0, 0.1, 0.7
+    values[2] = np.nan  # padding
+    study.plot_gates(values, "abc", units=3, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["90", "7", "40"]
+    study.plot_gates(values, "abc", units=[40, 0], ax=ax)
+    study.plot_gates(values, "abc", ax=ax)
+    assert ax.images[1].get_array()[:, 0].tolist() == [0.7, 0.5]
+    assert ax.images[2].get_array().shape == (16, 3)
+    with pytest.raises(ValueError, match="from 0 to 127"):
+        study.plot_gates(values, "abc", units=[128], ax=ax)
+    with pytest.raises(ValueError, match=r'SOS or EOS.*trace\["ids"\]'):
+        study.plot_gates(values, "ab", ax=ax)
+
+
+def test_the_grid_has_each_head_of_each_layer_in_its_place():
+    from matplotlib import pyplot
+
+    weights = np.random.default_rng(0).random((2, 3, 2, 4))
+    figure = study.plot_heads(list(weights), ["a", "$b$", "c", "d"], ["x", "y"])
+    pyplot.close(figure)
+    axes = np.reshape(figure.axes[:6], (2, 3))
+    for place, ax in np.ndenumerate(axes):
+        assert ax.get_title() == "layer {}, head {}".format(*place)
+        np.testing.assert_array_equal(ax.images[0].get_array(), weights[place])
+    assert drawn(axes[1, 2]) == ["a", "$b$", "c", "d"]
+    assert [label.get_text() for label in axes[1, 0].get_yticklabels()] == ["x", "y"]
+    with pytest.raises(ValueError, match=r"\(heads, 4, 4\)"):
+        study.plot_heads(weights[0], "abcd")
