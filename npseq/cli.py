@@ -91,6 +91,13 @@ def _sample(model: str, **options: Any) -> None:
     print(*load(model).sample(**options), sep="\n")
 
 
+def _inspect(model: str, text: str, out: str) -> None:
+    from npseq.study import inspect
+    from npseq.tasks import load
+
+    inspect(load(model), text).save(out)
+
+
 def _data(name: str, **options: str) -> None:
     from npseq.text.datasets import credit, fetch
 
@@ -184,6 +191,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     add("--top-k", type=int, help="draw among this many likeliest tokens")
     add("--top-p", type=float, help="draw among the likeliest tokens that sum to this")
     add("--seed", type=int, help="default: other text each time")
+
+    add = command("inspect", _inspect, "write a page of what a model looks at").add_argument
+    add("model", metavar="MODEL")
+    add("text", metavar="TEXT", help="of 400 tokens at most")
+    add("--out", metavar="PAGE", required=True, help="the .html file to write; it works offline")
 
     add = command("data", _data, "fetch a public data set").add_argument
     add("name", metavar="NAME", help="mr, trec, csl, wikigold, shakespeare, multi30k or jsb")

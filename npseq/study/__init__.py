@@ -2,6 +2,7 @@
 
 from npseq.study.derivations import explain
 from npseq.study.diagrams import graph
+from npseq.study.inspection import inspect
 from npseq.study.plots import (
     plot_attention,
     plot_gates,
@@ -15,6 +16,6 @@ from npseq.study.traces import trace
 from npseq.study.weights import get_weights, set_weights
 
 __all__ = [
-    "explain", "get_weights", "graph", "plot_attention", "plot_gates", "plot_gradients",
+    "explain", "get_weights", "graph", "inspect", "plot_attention", "plot_gates", "plot_gradients",
     "plot_heads", "plot_learning_curves", "plot_positions", "set_weights", "summary", "trace",
 ]  # fmt: skip

@@ -1,7 +1,4 @@
-"""The queries, keys, values, scores and weights of attention, and their gradients.
-
-Each passes through an operation that changes nothing, and keeps what goes by in both directions.
-"""
+"""The queries, keys, values, scores and weights of attention, and their gradients."""
 
 from __future__ import annotations
 
@@ -11,26 +8,12 @@ import numpy as np
 
 import npseq
 from npseq import Tensor
-from npseq.autograd.record import apply
 from npseq.errors import InputError
-from npseq.ops.operation import Array, Backward, Operation
+from npseq.ops.operation import Array
 from npseq.study.part_traces import PartTrace, no_gradient
 
 NAMES = ("queries", "keys", "values", "scores", "weights")
 MEMORY = ("keys", "values")
-
-
-def traced(x: Array, keep: Callable[[Array], None]) -> tuple[Array, Backward]:
-    """y = x,  so  dx = dy,  which a trace keeps."""
-
-    def backward(dy: Array) -> tuple[Array]:
-        keep(dy.copy())
-        return (dy,)
-
-    return x.copy(order="K"), backward
-
-
-_TRACED = Operation(traced, kind="pointwise", saves=False, moves=True)
 
 
 class Call:
@@ -130,7 +113,7 @@ class Watcher:
     def begin(self, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         arrays = [x.detach().numpy() for x in (q, k, v)]
         self._calls = [trace.add_call(*arrays) for trace in self.listeners()]
-        self._has_gradient = npseq.is_grad_enabled() and any(x.requires_grad for x in (q, k, v))
+        self._has_gradient = any(x.requires_grad for x in (q, k, v))
         return self._tapped("queries", q), self._tapped("keys", k), self._tapped("values", v)
 
     def see(self, name: str, x: Tensor) -> Tensor:
@@ -139,16 +122,18 @@ class Watcher:
         return self._tapped(name, x)
 
     def _tapped(self, name: str, x: Tensor) -> Tensor:
-        if not (calls := self._calls) or not npseq.is_grad_enabled():
+        """A copy of x, so that the gradient which is kept is that of this one use."""
+        calls, wants_gradient = self._calls, self._has_gradient or x.requires_grad
+        if not (calls and wants_gradient and npseq.is_grad_enabled()):
             return x
-        if self._has_gradient and not x.requires_grad:  # a constant has a gradient to show too
-            x = x.detach().requires_grad_()
 
-        def keep(dx: Array) -> None:
+        def keep(dx: Tensor) -> None:
             for call in calls:
-                call.arrays[f"d{name}"] = dx
+                call.arrays[f"d{name}"] = dx.numpy().copy()
 
-        return apply(_TRACED, x, keep=keep)
+        copy = x.clone().requires_grad_()  # a constant has a gradient to show too
+        copy.register_hook(keep)
+        return copy
 
     def attend(
         self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, drop: Array | None, scale: float

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from itertools import islice
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ import npseq
 from npseq import Tensor, models, nn
 from npseq.tasks.batching import bucket
 from npseq.tasks.examples import Batch, Examples, held_out
+from npseq.tasks.own_cell import OwnCell, is_own, layer_of
 from npseq.tasks.reading import DataFile, read_pairs, records_to_answer
 from npseq.tasks.reports import Report
 from npseq.tasks.settings import Settings, Value, check_choice, option
@@ -22,6 +23,9 @@ from npseq.tasks.trainer import OutOfTime
 from npseq.text import EOS, UNK, Vocabulary
 from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath, error_at
+
+if TYPE_CHECKING:
+    from npseq.study.inspection import Reading
 
 CELLS = tuple(models.CELLS)
 MOST_LOGITS = 42_000_000  # to a batch. A step holds a few arrays of this size, 168 MB each
@@ -51,12 +55,14 @@ class Task(ABC):
     model: nn.Module
     vocabulary: Vocabulary  # of the tokens that go in
     history: list[dict[str, float]]
+    own_cell: OwnCell | None = None
     finished = True  # False for a checkpoint
     deadline = math.inf  # for reading, by time.monotonic
     _remembers_columns = False
 
     def __init__(self, settings: Settings) -> None:
-        check_choice("--model", settings.model, self.choices)
+        if not is_own(settings.model):
+            check_choice("--model", settings.model, self.choices)
         check_choice("--tokens", settings.tokens, KINDS)
         self.settings = settings
         self.tokenizer = Tokenizer(settings, self.writes_text)
@@ -294,6 +300,12 @@ class Task(ABC):
                         answers[i] = answer
         return answers
 
+    def reading(self, text: str) -> "Reading":
+        """How the model reads and answers one text: what `study.inspect` needs."""
+        from npseq.tasks.readings import reading
+
+        return reading(self, text)
+
     def sample(
         self,
         prompt: str = "",
@@ -319,10 +331,15 @@ def excerpt(tokens: list[str]) -> str:
     return f"[{', '.join(repr(token[:40]) for token in tokens[:24])}{', ...' * (len(tokens) > 24)}]"
 
 
-def recurrent_options(settings: Settings) -> dict[str, Any]:
+def is_cell(name: str) -> bool:
+    return name in CELLS or is_own(name)
+
+
+def recurrent_options(settings: Settings, own_cell: OwnCell | None) -> dict[str, Any]:
     """The arguments that every recurrent model takes. "bilstm" is an LSTM read both ways."""
+    named = settings.model if settings.model in CELLS else settings.cell
     return {
-        "cell": settings.model if settings.model in CELLS else settings.cell,
+        "cell": named if own_cell is None else layer_of(own_cell),
         "embedding_size": settings.embedding,
         "hidden_size": settings.hidden,
         "layers": settings.layers,

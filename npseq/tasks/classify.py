@@ -8,7 +8,7 @@ import numpy as np
 import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
-from npseq.tasks.base_task import CELLS, Answer, Task, Vocabularies, recurrent_options
+from npseq.tasks.base_task import CELLS, Answer, Task, Vocabularies, is_cell, recurrent_options
 from npseq.tasks.batching import bucket
 from npseq.tasks.examples import Batch, Examples
 from npseq.tasks.labels import Labels, collect_labels, meaning
@@ -55,7 +55,7 @@ class Classify(Task):
             usual["vocabulary_size"] = SUBWORDS
         if chosen.model != "cnn":
             usual["layers"] = 1
-        if chosen.model in CELLS:
+        if is_cell(chosen.model):
             usual["bidirectional"] = False
         return usual
 
@@ -94,7 +94,7 @@ class Classify(Task):
                 *sizes,
                 bidirectional=both_ways,
                 pooling="max",
-                **recurrent_options(settings),
+                **recurrent_options(settings, self.own_cell),
             )
         assert self.model.embedding is not None
         self.model.embedding.weight.data.mul_(EMBEDDING_SCALE)

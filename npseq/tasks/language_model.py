@@ -105,7 +105,7 @@ class ModelLanguage(Task):
             )
         else:
             self.model = models.RecurrentLanguageModel(
-                len(self.vocabulary), **recurrent_options(settings)
+                len(self.vocabulary), **recurrent_options(settings, self.own_cell)
             )
 
     def show(self, examples: Examples) -> list[str]:

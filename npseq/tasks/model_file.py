@@ -57,7 +57,7 @@ def read(path: FilePath) -> Contents:
         if version == 1:
             finished = stored["training"]["position"]["progress"] >= 1
             stored |= {"subwords": {}, "finished": finished, "split": 1, "validated": None}
-        return Contents(**stored)
+        return Contents(**stored | {"settings": {**stored["settings"]}})
     except (LookupError, TypeError) as error:
         raise damaged(path) from error
 

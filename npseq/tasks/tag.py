@@ -10,7 +10,7 @@ import numpy as np
 import npseq
 from npseq import Tensor, models
 from npseq.nn import functional as F
-from npseq.tasks.base_task import CELLS, Task, Vocabularies, recurrent_options
+from npseq.tasks.base_task import CELLS, Task, Vocabularies, is_cell, recurrent_options
 from npseq.tasks.examples import Batch, Examples
 from npseq.tasks.labels import Labels, collect_labels
 from npseq.tasks.reading import DataFile
@@ -56,7 +56,7 @@ class Tag(Task):
             "word_dropout": 4.0,
             "label_smoothing": 0.1,
         }
-        if chosen.model in CELLS:
+        if is_cell(chosen.model):
             usual["bidirectional"] = True
         return usual
 
@@ -113,7 +113,7 @@ class Tag(Task):
             len(self.labels),
             bidirectional=self.settings.bidirectional or self.settings.model == "bilstm",
             num_characters=len(self.alphabet),
-            **recurrent_options(self.settings),
+            **recurrent_options(self.settings, self.own_cell),
         )
         self.model.embedding.weight.data.mul_(EMBEDDING_SCALE)
         self._transitions = npseq.zeros(len(self.labels), len(self.labels))

@@ -13,6 +13,7 @@ from npseq.tasks.classify import Classify
 from npseq.tasks.destination import Destination, checkpoint_of
 from npseq.tasks.examples import Examples, checksum, checksum_of_format_1
 from npseq.tasks.language_model import ModelLanguage
+from npseq.tasks.own_cell import OwnCell, by_name, check_given
 from npseq.tasks.reading import DataFile
 from npseq.tasks.settings import Settings, Value, check_choice, option
 from npseq.tasks.tag import Tag
@@ -44,14 +45,16 @@ def train(
     quoted: bool | None = None,
     skip_bad_rows: bool = False,
     quiet: bool = False,
-    **options: Value,
+    **options: Value | OwnCell,
 ) -> Task:
     """Train a model to classify, tag, model language ("lm") or translate, and write it to `out`.
 
     The other options are the fields of `Settings`. Without `epochs`, the run ends at the task's
-    usual number of epochs or at `minutes`, whichever comes first.
+    usual number of epochs or at `minutes`, whichever comes first. `model` may be the class of a
+    cell that you wrote.
     """
     check_choice("the task", task, TASKS)
+    named, own_cell = by_name(task, options)
     if valid is None and valid_target is not None:
         raise ValueError("--valid-target holds the translations of --valid; give both")
     if plot is not None:
@@ -61,23 +64,26 @@ def train(
 
     run = _Run(None if out is None else Destination(out), quiet)
     with run.destination.claimed() if run.destination else nullcontext():
-        run.choose(task, options, resume)
+        run.choose(task, named, resume, own_cell)
         run.read(data, valid_data)
-        run.plan(options)
+        run.plan(named)
         run.learn()
     if plot is not None:
         curves.plot_history(run.task.history, plot)
     return run.task
 
 
-def load(path: FilePath) -> Task:
-    """The model that `train` wrote, ready to `evaluate`, `predict` or `sample`."""
+def load(path: FilePath, model: OwnCell | None = None) -> Task:
+    """The model that `train` wrote, ready to `evaluate`, `predict` or `sample`.
+
+    If it was trained with a cell of your own, `model` is that class.
+    """
     if not os.path.exists(path) and os.path.exists(checkpoint := checkpoint_of(path)):
         raise ValueError(
             f"{path} is not there, because its training is unfinished; go on with `npseq train "
             f"--resume`, or use {checkpoint} as it is"
         )
-    task = _restore(model_file.read(path), path)
+    task = _restore(model_file.read(path), path, model)
     if not task.finished:
         warn(f"{path} is unfinished: its training stopped early, or is still going on")
     return task
@@ -93,14 +99,17 @@ class _Run:
         if not self.quiet:
             progress.say(message)
 
-    def choose(self, name: str, options: dict[str, Value], resume: bool) -> None:
+    def choose(
+        self, name: str, options: dict[str, Value], resume: bool, own_cell: OwnCell | None
+    ) -> None:
         """Settle the task and its settings, afresh or from the run to resume."""
         self.source = self.destination.to_resume() if resume and self.destination else None
         self.saved = model_file.read(self.source) if self.source else None
         if self.source and self.saved:
-            self.task = _resumed(name, self.saved, options, self.source)
+            self.task = _resumed(name, self.saved, options, self.source, own_cell)
         else:
             self.task = _fresh(name, options)
+            self.task.own_cell = own_cell
             if resume:
                 self.say("There is no checkpoint to resume, so training starts afresh.")
             if self.destination:
@@ -256,10 +265,12 @@ def _seconds_to_validate_one(task: Task, valid: Examples, allowed: float) -> flo
         count *= 2 if seconds > allowed / 20 else 4
 
 
-def _restore(saved: model_file.Contents, path: FilePath) -> Task:
+def _restore(saved: model_file.Contents, path: FilePath, own_cell: OwnCell | None) -> Task:
+    check_given(saved.settings, own_cell, path)
     try:
         settings = Settings().changed(saved.settings)
         task = TASKS[settings.task](settings)
+        task.own_cell = own_cell
         if settings.tokens == "subwords":
             for name, tokenizer in task.tokenizers.items():
                 tokenizer.subwords = Subwords(saved.subwords[name])
@@ -267,6 +278,10 @@ def _restore(saved: model_file.Contents, path: FilePath) -> Task:
         task.model.load_state_dict(saved.weights)
         task.history, task.finished = saved.training["position"]["history"], saved.finished
     except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        if own_cell is not None:
+            raise ValueError(
+                f"{path} does not fit {own_cell.__name__} as it is now: {error}"
+            ) from error
         raise model_file.damaged(path) from error
     task.model.eval()
     return task
@@ -280,9 +295,15 @@ def _fresh(name: str, options: dict[str, Value]) -> Task:
     return kind(chosen.settings.changed(defaults | options))
 
 
-def _resumed(name: str, saved: model_file.Contents, options: dict[str, Value], path: str) -> Task:
+def _resumed(
+    name: str,
+    saved: model_file.Contents,
+    options: dict[str, Value],
+    path: str,
+    own_cell: OwnCell | None,
+) -> Task:
     """The saved task. Only the length of the run and the learning rate may change."""
-    task = _restore(saved, path)
+    task = _restore(saved, path, own_cell)
     for key, value in {"task": name, **options}.items():
         was = getattr(task.settings, key, None)
         # Another name or number for a column is judged by the data that it gives.

@@ -25,6 +25,7 @@ from npseq.text.files import FilePath
 from npseq.text.tokenizers import HAN
 
 EMBEDDING_SCALE = 0.3  # see classify.py
+BEAM = 5
 
 # --model: the arguments that set it apart
 ATTENTION = {
@@ -96,7 +97,8 @@ class Translate(Task):
 
     def build(self, vocabularies: Vocabularies) -> None:
         settings = self.settings
-        check_choice("--cell", settings.cell, CELLS)
+        if self.own_cell is None:
+            check_choice("--cell", settings.cell, CELLS)
         self.vocabulary = Vocabulary(vocabularies["source"])
         self.target_vocabulary = Vocabulary(vocabularies["target"])
         sizes = len(self.vocabulary), len(self.target_vocabulary)
@@ -104,7 +106,7 @@ class Translate(Task):
             options = transformer_options(settings)
             self.model = models.TransformerEncoderDecoder(*sizes, tie_weights=True, **options)
             return
-        options = recurrent_options(settings) | {"tie_weights": True}
+        options = recurrent_options(settings, self.own_cell) | {"tie_weights": True}
         if settings.model in CONTEXTS:
             options |= {"context": CONTEXTS[settings.model], "bidirectional": True}
             self.model = models.EncoderDecoder(*sizes, **options)
@@ -138,13 +140,13 @@ class Translate(Task):
         score = bleu(*([bleu_tokens(text, chinese=chinese) for text in side] for side in sides))
         return Report(self.validate(examples) | {"bleu": score})
 
-    def answer(
-        self, x: Corpus, beam: int = 5, top: int | None = None, **options: int
-    ) -> list[Answer]:
+    def search(
+        self, x: Corpus, beam: int = BEAM, top: int | None = None
+    ) -> list[list[decoding.Hypothesis]]:
         for name, value in (("beam", beam), ("top", 1 if top is None else top)):
             check_range(name, value, 1, 100)
         width = max(beam, top or 1)
-        found = decoding.beam_search(
+        return decoding.beam_search(
             self.model,
             self.ids(x, last=EOS),
             max_length=(3 * x.lengths + 20).tolist(),
@@ -153,8 +155,12 @@ class Translate(Task):
             length_penalty=1.0,
             banned=[UNK] if self.settings.tokens == "subwords" else [],
         )
+
+    def answer(
+        self, x: Corpus, beam: int = BEAM, top: int | None = None, **options: int
+    ) -> list[Answer]:
         answers: list[Answer] = []
-        for hypotheses in found:
+        for hypotheses in self.search(x, beam, top):
             scores: dict[str, float] = {}  # different subwords may spell one text
             for hypothesis in hypotheses:
                 text = self.target_tokenizer.join(self.target_vocabulary.decode(hypothesis.tokens))
