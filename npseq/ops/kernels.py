@@ -212,7 +212,7 @@ def sum_over(x: Array, axes: Shape, keepdims: bool = True) -> Array:
 def mean_over(x: Array, axes: Shape) -> Array:
     """The mean over some axes, which are kept."""
     if axes == (-1,) and 0 < x.shape[-1] <= LONG_SUM:
-        return product(as_matrix(x), _averager(x.shape[-1], x.dtype)).reshape(*x.shape[:-1], 1)
+        return x @ _averager(x.shape[-1], x.dtype)  # too thin a product for the threads of BLAS
     total = sum_over(x, axes)
     return total / (x.size // total.size) if x.size else total
 
