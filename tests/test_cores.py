@@ -59,9 +59,9 @@ def output_of(program, **environment):
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_the_default_respects_the_environment_and_the_cpus_allowed():
     program = """
-    import importlib, npseq.cores
+    import importlib, npseq.cores.threads
     def default():
-        print(importlib.reload(npseq.cores).get_num_threads())
+        print(importlib.reload(npseq.cores.threads).get_num_threads())
     default()
     for os.environ["OMP_NUM_THREADS"] in ("1", " 1,4", "9999", "0", "", "many"):
         default()

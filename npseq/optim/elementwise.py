@@ -44,19 +44,18 @@ def update(
     small: defaultdict[np.dtype, list[Sequence[Array]]] = defaultdict(list)
     jobs: list[Sequence[Array]] = []
     owners = {id(p._array if p._array.base is None else p._array.base) for p in params}
-    may_overlap, size = len(owners) < len(params), 0
     for p, state in zip(params, states):
         arrays = theta, *_ = p._array, p._grad._array, *state  # type: ignore[union-attr]
-        if may_overlap:
+        if len(owners) < len(params):  # they may overlap, so each must wait for the one before
             rule(*arrays)
         elif theta.size <= SMALL:
             small[theta.dtype].append(arrays)
         else:
-            size += theta.size
             spans = cores.spans(len(theta), min(len(theta), round(theta.size / BLOCK + 1)))
             jobs += [[x[span] for x in arrays] for span in spans]
-    if size > BLOCK // 2:
-        cores.each(lambda job: rule(*job), jobs)
+    if sum([job[0].size for job in jobs]) > BLOCK // 2:
+        # Helpers begin at the large end, where the threads wait least for each other.
+        cores.each(lambda job: rule(*job), sorted(jobs, key=lambda job: job[0].size))
     else:
         for job in jobs:
             rule(*job)

@@ -40,6 +40,7 @@ def forced_blocks(threads=3):
 
 def most_parts(call):
     """The most parts that any job of this call was shared out in."""
-    with mock.patch.object(cores, "Job", wraps=cores.Job) as jobs:
+    start = cores.Job.__init__
+    with mock.patch.object(cores.Job, "__init__", autospec=True, side_effect=start) as jobs:
         call()
-    return max((len(job.args[1]) for job in jobs.call_args_list), default=1)
+    return max((len(job.args[2]) for job in jobs.call_args_list), default=1)

@@ -1,35 +1,32 @@
-"""The machine: npseq's threads, those of BLAS, and the memory allocator.
+"""npseq's threads, and when to use those of BLAS in their place.
 
 NumPy lets go of Python's lock while it computes, so threads can work on different parts of an
 array. BLAS has threads of its own. They start at once, where npseq's must be woken, but only
 because they spin for a tenth of a second after each product, and npseq's then find no free core.
-So a pass through a model uses one kind or the other: see `leave_to_blas`. While npseq's compute,
-BLAS is held to one thread, and afterwards it is put back as it was.
+So a pass through a model uses one kind or the other.
 """
 
 import contextlib
 import contextvars
-import ctypes
 import operator
 import os
-import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import repeat
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
+from npseq.cores import blas
 from npseq.errors import InputError
-
-if TYPE_CHECKING:
-    from threadpoolctl import LibController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+PATIENCE = 16  # short products in a row, after which a pass goes over to BLAS
 
 # Arithmetic follows IEEE without warnings. NumPy keeps its error state in a context variable, and
 # running in a ready context is several times cheaper than entering `np.errstate` at each call.
@@ -56,39 +53,35 @@ def set_num_threads(threads: int, /) -> None:
     global _threads
     if operator.index(threads) < 1:
         raise InputError(f"set_num_threads: expected 1 or more, got {threads}")
-    _threads = operator.index(threads)
+    _threads, this_thread.patience = operator.index(threads), 0
 
 
 class _Thread(threading.local):
     is_busy = False  # with one part of a shared job
-    patience = (
-        0  # for so many more short products, stay with npseq's threads; below 0, BLAS has won
-    )
+    patience = 0  # how many more short products stay with npseq's threads; below 0, BLAS has won
 
 
-_thread = _Thread()
+this_thread = _Thread()
 
 
 def free_threads() -> int:
     """How many threads a job can have now. One that is itself a part of a job gets no more."""
-    return 1 if _thread.is_busy else _threads
+    return 1 if this_thread.is_busy else _threads
 
 
 def leave_to_blas(is_short: bool) -> bool:
     """Whether the threads of BLAS get this work. They are the only ones that a short product can
     use, so they get the rest of a pass that begins with one, or that comes to a loop of them."""
-    if _thread.is_busy or _threads == 1:
+    if this_thread.is_busy:
         return False
-    if _thread.patience >= 0:
-        _thread.patience = _thread.patience - 1 if is_short else 16
-    return _thread.patience < 0
-
-
-def begin_pass() -> None:
-    """Choose anew, after backward, around `no_grad` and at a seed. The choice changes the rounding
-    of products, so a training step must not depend on what ran before it."""
-    _thread.patience = 0
-    _keep_freed_memory()
+    if this_thread.patience >= 0:
+        is_last_straw = is_short and this_thread.patience == 0
+        if is_last_straw and any(count != _threads for count in blas.users_threads()):
+            return False  # it would not keep to `set_num_threads`
+        this_thread.patience = this_thread.patience - 1 if is_short else PATIENCE
+    if this_thread.patience < 0:
+        _pool.crowded_until = time.monotonic() + 0.1
+    return this_thread.patience < 0
 
 
 def spans(length: int, count: int) -> list[slice]:
@@ -98,22 +91,22 @@ def spans(length: int, count: int) -> list[slice]:
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """[function(item) for item in items],  on all threads."""
-    if _thread.is_busy:
+    if this_thread.is_busy:
         return [function(item) for item in items]
     return Job(function, items, len(items) - 1).finish()
 
 
 def alone(function: Callable[..., Result], *args: object) -> Result:
     """function(*args) on this thread alone: neither npseq's threads nor those of BLAS join in."""
-    if _thread.is_busy:
+    if this_thread.is_busy:
         return function(*args)
     try:
-        _thread.is_busy = True
-        _pool.hold_blas(args)
+        this_thread.is_busy = True
+        blas.hold(threading.current_thread())
         return function(*args)
     finally:
-        _thread.is_busy = False
-        _pool.release_blas(args)
+        this_thread.is_busy = False
+        blas.release(threading.current_thread())
 
 
 class Job(Generic[Result]):
@@ -128,8 +121,9 @@ class Job(Generic[Result]):
         self.errors: list[BaseException] = []
         self.at_work: list[threading.Lock] = []  # each is held by a helper until it has done
         try:
-            _pool.hold_blas(self)
-            for _ in range(_pool.hire(min(helpers, _threads - 1))):
+            blas.hold(self)
+            threads = _threads // 2 if time.monotonic() < _pool.crowded_until else _threads
+            for _ in range(_pool.hire(min(helpers, threads - 1))):
                 _pool.jobs.put(self)
         except BaseException:
             self.stop()
@@ -151,10 +145,10 @@ class Job(Generic[Result]):
     def finish(self) -> list[Result]:
         """Do what is left, and give the results in the order of the items."""
         try:
-            _thread.is_busy = True
+            this_thread.is_busy = True
             self.work(True)
         finally:
-            _thread.is_busy = False
+            this_thread.is_busy = False
             self.stop()
         if self.errors:
             raise self.errors.pop(0)
@@ -165,20 +159,19 @@ class Job(Generic[Result]):
         self.left.clear()
         try:
             for lock in self.at_work:
-                lock.acquire()
-                lock.release()
+                with lock:
+                    pass
         finally:
-            _pool.release_blas(self)
+            blas.release(self)
 
 
 class _Pool:
-    """The helper threads, which start at the first large call, and the hold on BLAS."""
+    """The helper threads, which start at the first large call."""
 
     def __init__(self) -> None:
         self.jobs: SimpleQueue[Job] = SimpleQueue()
         self.lock, self.helpers = threading.Lock(), 0
-        self.holders: set[int] = set()  # the ids of the jobs and calls that are under way
-        self.blas_threads: list[int] = []  # as the first of them found it
+        self.crowded_until = 0.0  # by the threads of BLAS, which then take half of each core
 
     def hire(self, wanted: int) -> int:
         """Start what helpers are lacking, and say how many there are, up to `wanted`."""
@@ -190,7 +183,7 @@ class _Pool:
         return min(wanted, self.helpers)
 
     def serve(self) -> None:
-        _thread.is_busy, is_new = True, True
+        this_thread.is_busy, is_new = True, True
         np.seterr(all="ignore")
         while True:
             job, at_work = self.jobs.get(), threading.Lock()
@@ -198,60 +191,11 @@ class _Pool:
                 job.at_work.append(at_work)
                 if is_new and job.left:  # some builds of BLAS keep their number for each thread
                     is_new = False
-                    _set_blas(repeat(1))
+                    blas.set_threads(repeat(1))
                 job.work(False)
             del job
 
-    def hold_blas(self, holder: object) -> None:
-        with self.lock:
-            if not self.holders:
-                self.blas_threads = [library.get_num_threads() for library in _blas()]
-                _set_blas(repeat(1))
-            self.holders.add(id(holder))
-
-    def release_blas(self, holder: object) -> None:
-        with self.lock:
-            self.holders.discard(id(holder))
-            if not self.holders:
-                _set_blas(self.blas_threads)
-                self.blas_threads = []
-
-
-def _after_fork() -> None:
-    """A child process has none of its parent's threads, and so none that will release BLAS."""
-    global _pool
-    parent, _pool = _pool, _Pool()
-    if parent.holders:
-        _set_blas(parent.blas_threads)
-
 
 _pool = _Pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-
-
-@cache
-def _blas() -> "list[LibController]":
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_blas(threads: Iterable[int]) -> None:
-    for library, count in zip(_blas(), threads):
-        library.set_num_threads(count)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Have the memory of one training step serve the next.
-
-    glibc gives freed memory back to the system at once, and every page then faults in again: a
-    fifth of a Transformer's step. With these settings it keeps up to 1 GB, and each thread keeps
-    its own heap. An array of over 32 MB still goes back when it is freed.
-    """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(top_pad, 64 << 20)
+if hasattr(os, "register_at_fork"):  # a child process has none of its parent's threads
+    os.register_at_fork(after_in_child=partial(_Pool.__init__, _pool))
