@@ -86,6 +86,8 @@ def _check_forward(op: Operation, node: Node | None, arguments: list[object], y:
 
 def check_backward(node: Node, dy: Array | list[Array | None], gradient: Array) -> None:
     """`gradient` is an input's whole sum so far, which can overflow where no term does."""
+    if mode.listener:
+        return
     dys = dy if isinstance(dy, list) else [dy]
     for test, what in ((np.isnan, "a NaN"), (np.isinf, "an infinity")):
         if _has(test, [gradient]):

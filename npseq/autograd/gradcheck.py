@@ -18,6 +18,8 @@ import numpy as np
 from npseq.autograd.entry import grad
 from npseq.autograd.grad_mode import enable_grad
 from npseq.autograd.graph import TensorBase, wrap
+from npseq.autograd.slips import find_slip
+from npseq.autograd.slips.rule import ATOL, EPS, RTOL
 from npseq.errors import InputError, refuse_unsupported
 from npseq.ops import random
 from npseq.ops.operation import Shape
@@ -25,7 +27,11 @@ from npseq.ops.operation import Shape
 if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
-EPS, ATOL, RTOL = 1e-6, 1e-8, 1e-6
+NO_SLIP = (
+    "No rule is wrong when it is checked alone, so npseq cannot tell where the slip is. Look for a "
+    "value that leaves the graph (detach, .data, .item(), NumPy, no_grad), a kink, a step in "
+    "float32, or random numbers that are not npseq's."
+)
 
 
 class GradcheckError(RuntimeError):
@@ -98,11 +104,28 @@ class Probe:
         self.dys = dys = [self.rng.standard_normal(y._array.shape) for y in ys]
         size = sum(np.abs(dy * y._array)[np.isfinite(y._array)].sum() for y, dy in zip(ys, dys))
         self.rounding = float(8 * np.finfo(float).eps * size)
+        self.wanted, self.x = list(wanted.values()), {name: x._array for name, x in wanted.items()}
+        try:
+            self.dx = {name: dx._array for name, dx in zip(wanted, self._backward(ys))}
+        except ValueError as error:  # the engine refuses a gradient of the wrong shape
+            if report := self._slip():
+                raise GradcheckError(report) from error
+            raise
+
+    def _backward(self, ys: list[Tensor]) -> tuple[Tensor, ...]:
         live = [i for i, y in enumerate(ys) if y.requires_grad]
-        upstream = [wrap(np.array(dys[i])) for i in live]
-        dxs = grad([ys[i] for i in live], list(wanted.values()), upstream, materialize_grads=True)
-        self.x = {name: x._array for name, x in wanted.items()}
-        self.dx = {name: dx._array for name, dx in zip(wanted, dxs)}
+        upstream = [wrap(np.array(self.dys[i])) for i in live]
+        return grad([ys[i] for i in live], self.wanted, upstream, materialize_grads=True)
+
+    def _slip(self) -> str | None:
+        return find_slip(lambda: self._backward(replay(self.function)))
+
+    def failure(self, row: Comparison, name: str, place: Shape) -> GradcheckError:
+        """The error for an element that disagrees. It leads with the slip, if that can be found."""
+        symptom, report = row.describe(name, place), self._slip()
+        return GradcheckError(
+            f"{report}\n\nIn the whole function, {symptom}" if report else f"{symptom}\n{NO_SLIP}"
+        )
 
     def element(self, name: str, place: Shape, eps: float = EPS) -> Comparison:
         return self._compare({name: 1.0}, place, eps)
@@ -195,6 +218,7 @@ def gradcheck(
 
     The defaults are a thousand times tighter than PyTorch's, which let a 0.1% error through.
     `fast_mode` goes through an input's elements only if it fails along a random direction.
+    The `GradcheckError` names the rule, the term and the kind of slip, as far as they can be told.
     """
     refuse_unsupported(
         "gradcheck",
@@ -208,6 +232,6 @@ def gradcheck(
         for place in probe.places(name):
             if not (row := probe.element(name, place, eps)).agrees(atol, rtol):
                 if raise_exception:
-                    raise GradcheckError(f"gradcheck: {row.describe(name, place)}")
+                    raise probe.failure(row, name, place)
                 return False
     return True

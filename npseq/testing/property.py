@@ -36,7 +36,7 @@ def check_gradients(
     that is the function, owns it or is an argument. All are copied first. A `GradcheckError` says
     which of these does not hold:
 
-    - in float64, backward equals central differences;
+    - in float64, backward equals central differences (or else in which rule and term the slip is);
     - float32 stays float32 and agrees with float64 (unless `float32` is False);
     - inputs, results and upstream gradients are unchanged, and no gradient shares memory;
     - a second backward gives the same gradients, and `no_grad` the same results;
@@ -94,7 +94,7 @@ def _check_differences(trial: Trial, seed: int) -> float:
                     f"the slope is {row.numeric:.10g} over that step and {shorter.numeric:.10g} "
                     "over a shorter one. Draw inputs that keep away from it"
                 )
-            raise GradcheckError(row.describe(name, place))
+            raise probe.failure(row, name, place)
     return worst_error(rows, ATOL)
 
 

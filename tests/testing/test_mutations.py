@@ -84,14 +84,15 @@ def users():
 
         return note
 
+    cases = [registry.numbered_case(name, n) for name in names for n in range(report.CASES)]
+    for case in cases:  # a rule gets its other names at first use, and must not get them patched
+        replay(case.trial(np.float64))
     with pytest.MonkeyPatch.context() as patch:
         for rule in RULES[::-1]:  # a subclass first, so that it wraps its parent's plain method
             intercept(patch, rule, noting(rule))
-        for name in names:
-            for number in range(report.CASES):
-                case = registry.numbered_case(name, number)
-                ys = [y for y in replay(case.trial(np.float64)) if y.requires_grad]
-                npseq.autograd.backward(ys, [npseq.ones_like(y) for y in ys])
+        for case in cases:  # noqa: B007 (`note` reads it)
+            ys = [y for y in replay(case.trial(np.float64)) if y.requires_grad]
+            npseq.autograd.backward(ys, [npseq.ones_like(y) for y in ys])
     return found
 
 

@@ -54,7 +54,7 @@ def test_report_fails_on_a_wrong_rule_and_goes_on(monkeypatch, capsys):
     assert report.main(["tanh", "exp"]) == 1
     lines = capsys.readouterr().out.splitlines()
     assert lines[1].split() == ["tanh", "FAILED"] and float(lines[2].split()[1]) < 1e-7
-    assert "analytic" in lines[4] and lines[-1] == "1 passed, 1 failed"
+    assert "tanh: the gradient of x is wrong" in lines[4] and lines[-1] == "1 passed, 1 failed"
 
 
 def test_report_refuses_an_unknown_name():
