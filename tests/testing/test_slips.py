@@ -328,6 +328,14 @@ def test_few_values_do_not_make_a_kind(values, slope):
     assert text.startswith("cube: the gradient of x is wrong\nnpseq cannot tell")
 
 
+def test_one_number_is_not_called_a_multiple_of_another():
+    def shift(x, b):
+        return x + b, lambda dy: (dy, dy[0])
+
+    line = headline(apply, Operation(shift), leaf(9, 1), leaf(1))
+    assert line == f"shift: the gradient of b {UNSUMMED}"
+
+
 def test_an_overwritten_sum_in_a_bag_of_words():
     def bag(E, ids):
         def backward(dy):

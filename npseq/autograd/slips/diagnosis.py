@@ -94,7 +94,10 @@ def _elsewhere(rule: Rule, i: int) -> Iterator[tuple[Rule, kinds.Truth]]:
             arguments = [
                 np.asarray(point[j]) if j in xs else x for j, x in enumerate(rule.arguments)
             ]
-            dys = [dy if dy is None else np.asarray(dy * rng.uniform(1, 2)) for dy in rule.dys]
+            dys = [
+                dy if dy is None else np.asarray(dy * rng.uniform(1, 2, dy.shape))
+                for dy in rule.dys
+            ]
             other = replace(rule, arguments=arguments, dys=dys)
             yield other, other.measure(i).truth
 
