@@ -257,3 +257,34 @@ def test_the_threads_keep_no_arrays(recording):
             tracemalloc.stop()
             gc.enable()
     assert left < size / 20 and (recording or held < 1.05 * size)
+
+
+def test_the_first_product_of_a_pass_chooses_whose_threads_it_has():
+    short, large = npseq.ones(90, 90), npseq.ones(300, 300, requires_grad=True)
+    with on_threads(2), threadpool_limits(2, "blas"):
+        assert most_parts(lambda: (large @ large, short @ short)) == 2
+        assert most_parts(lambda: large @ large) == 2
+        for _ in range(20):  # a loop of short products
+            short @ short
+        assert most_parts(lambda: large @ large) == 1
+        large.sum().backward()  # the next pass does not depend on this one
+        assert most_parts(lambda: large @ large) == 2
+        with npseq.no_grad():
+            assert most_parts(lambda: (short @ short, large @ large)) == 1
+        assert most_parts(lambda: large @ large) == 2
+
+
+def test_blas_gets_no_product_if_it_has_more_threads_than_were_asked_for():
+    short, large = npseq.ones(90, 90), npseq.ones(300, 300)
+    with on_threads(2):
+        assert most_parts(lambda: (short @ short, large @ large)) == 2
+
+
+def test_a_walk_that_fails_leaves_no_product_running():
+    x, layer = npseq.ones(600, 300, requires_grad=True), nn.Linear(300, 300)
+    with on_threads(2):
+        loss = layer(y := x.tanh()).sum()
+        y.register_hook(lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            loss.backward()
+    assert blas_threads() == {5} and layer.weight.grad is None

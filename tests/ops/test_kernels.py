@@ -33,3 +33,20 @@ def test_the_sparse_form_has_the_same_products():
     sparse = kernels.sparse_if_mostly_zero(x)
     assert sparse is not x
     np.testing.assert_allclose(sparse @ other, x @ other, atol=1e-12)
+
+
+def test_rows_are_skipped_only_if_they_are_all_zero():
+    dy = np.zeros((400, 200), np.float32)
+    dy[3, 7], dy[5, 199], dy[8, 1], dy[9] = 1e-38, np.nan, -1, -0.0
+    rows = kernels.nonzero_rows(dy, 200)
+    assert rows.tolist() == [3, 5, 8]
+    np.testing.assert_array_equal(kernels.at_rows(dy[rows], rows, 400), dy)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("mask_shape", [(), (50,), (60, 1), (2, 60, 50)])
+def test_choosing_by_bits_is_where(dtype, mask_shape):
+    rng = np.random.default_rng(0)
+    mask, a = rng.random(mask_shape) < 0.5, rng.integers(3, size=(60, 50)).astype(dtype)
+    for b in (a[::-1], np.array(-np.inf if a.dtype.kind == "f" else 1, dtype), True):
+        np.testing.assert_array_equal(kernels.choose(mask, a, b), np.where(mask, a, b), strict=True)

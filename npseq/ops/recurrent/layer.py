@@ -27,6 +27,11 @@ def _input_share(cell: Cell, x: Array, weights: Arrays, out: Array | None = None
     return product(x, W_ih.T, plus=b, out=out)
 
 
+def _input_gradient(dz: Array, weights: Arrays) -> Array:
+    W_ih = weights[0]
+    return product(dz, W_ih)
+
+
 def _weight_gradients(cell: Cell, x: Array, a_prev: Array, dz: Array, *terms: Array) -> Gradients:
     dW_ih = Outer(dz, x)
     dW_hh, *dextra = cell.parameter_gradients(a_prev, dz, *terms)
@@ -92,9 +97,9 @@ def recurrent_layer(
             dweights += _weight_gradients(cell, xs[d], A_prev[:, d], dZ[d], *[v[d] for v in terms])
 
         def dx() -> Array:
-            dx = product(dZ[0], weights[0][0])
+            dx = _input_gradient(dZ[0], weights[0])
             if D > 1:
-                dx += product(dZ[1], weights[1][0])[timeline.mirror]
+                dx += _input_gradient(dZ[1], weights[1])[timeline.mirror]
             return dx.reshape(shape).swapaxes(0, time_axis)
 
         return dx, *[ds.swapaxes(0, 1) for ds in dfirst], *dweights
@@ -127,7 +132,7 @@ def recurrent_step(
         dprevious, terms = step_backward(*inward(dstate))
         dz, *others = [v.swapaxes(0, 1).reshape(n, len(v) * H) for v in terms]
         return (
-            lambda: product(dz, weights[0]).reshape(x_shape),
+            lambda: _input_gradient(dz, weights).reshape(x_shape),
             *[ds.reshape(shape) for ds in dprevious],
             *_weight_gradients(cell, x, previous[0][:, 0], dz, *others),
         )
