@@ -12,7 +12,7 @@ function unpack({ columns, halves }) {
   const values = new Float32Array(bytes.length / 2).map((_, i) => {
     const bits = bytes.charCodeAt(2 * i) | (bytes.charCodeAt(2 * i + 1) << 8);
     const exponent = (bits >> 10) & 31;
-    const size = ((bits & 1023) + (exponent ? 1024 : 0)) * (1 << (exponent || 1)) / 2 ** 25;
+    const size = (((bits & 1023) + (exponent ? 1024 : 0)) * (1 << (exponent || 1))) / 2 ** 25;
     return bits >> 15 ? -size : size;
   });
   const row = (_, i) => values.subarray(i * columns, (i + 1) * columns);
@@ -44,8 +44,7 @@ function section(id) {
   return (name) => node.querySelector(name);
 }
 
-const visible = (text) =>
-  text.replace(/^\s|[\0-\x1f]/g, (blank) => (blank === "\n" ? "↵" : "␣"));
+const visible = (text) => text.replace(/^\s|[\0-\x1f]/g, (blank) => (blank === "\n" ? "↵" : "␣"));
 const quoted = (token) => `“\u2068${visible(token.text)}\u2069”`;
 
 /** Tokens in lines, with the pieces of a word kept together. */
@@ -114,12 +113,17 @@ function strip(place, tokens, label, onPoint = () => {}, rest = null) {
     chip.onclick = () => choose(kept === i ? null : i);
     chip.onkeydown = (event) => {
       const ahead = node.dir === "rtl" ? -1 : 1;
-      const moves = { ArrowRight: i + ahead, ArrowLeft: i - ahead, ArrowDown: i + 1, ArrowUp: i - 1 };
+      const moves = {
+        ArrowRight: i + ahead,
+        ArrowLeft: i - ahead,
+        ArrowDown: i + 1,
+        ArrowUp: i - 1,
+      };
       const next = { ...moves, Home: 0, End: chips.length - 1, Enter: i, " ": i }[event.key];
       if (event.key === "Escape") choose(null);
       if (next === undefined) return;
       event.preventDefault();
-      if (chips[next]) chips[next].focus(), choose(next);
+      if (chips[next]) (chips[next].focus(), choose(next));
     };
   });
   keep(null);
@@ -196,15 +200,19 @@ function showAnswer(onPoint) {
   const mean = (read.reduce((sum, { bits }) => sum + bits, 0) / read.length).toFixed(2);
   const [headline, note] = {
     classify: [texts.output[0].text, `with a probability of ${percent(2 ** -outputs[0].bits)}`],
-    tag: ["", "Point at a word to see its other tags. The best sequence of tags is chosen, so a word may not get its own likeliest."],
+    tag: [
+      "",
+      "Point at a word to see its other tags. The best sequence of tags is chosen, so a word may not get its own likeliest.",
+    ],
     lm: [`Next: ${quoted(texts.output[last])}`, `The text's surprise is ${mean} bits a token.`],
     translate: [data.answer || "(nothing)", `Its surprise is ${mean} bits a token.`],
   }[task];
-  const hint = task === "lm" || task === "translate" ? " Point at one to see the alternatives." : "";
+  const hint =
+    task === "lm" || task === "translate" ? " Point at one to see the alternatives." : "";
   find(".headline").textContent = headline;
   find(".headline").classList.toggle("long", headline.length > 50);
   find(".note").textContent = note + hint;
-  if (task === "classify") return showChoices(0), onPoint(null);
+  if (task === "classify") return (showChoices(0), onPoint(null));
 
   // With none chosen, show the next token, or else the output that the model doubts most.
   const doubted = outputs.reduce((at, { bits }, i) => (bits > outputs[at].bits ? i : at), 0);
@@ -263,9 +271,10 @@ function showAlignment() {
   const how = {
     attention: "the attention that it paid to the source",
     heads: "the attention that it paid to the source, averaged over the last layer's heads",
-    hiding: "its share of the fall as each source token is hidden, since this model has no attention",
+    hiding:
+      "its share of the fall as each source token is hidden, since this model has no attention",
   }[data.alignment.by];
-  find(".note").textContent = `A row for each token that was written: ${how}.`;
+  find(".note").textContent = `A row for each token that was written: ${how}. Point at a square to read it.`;
 
   const top = largest(weights.map(largest)) || 1;
   const canvas = picture(weights, () => top);
@@ -298,7 +307,9 @@ function showPhrases() {
     chips.forEach((chip) => (chip.style.backgroundColor = colour(push / top)));
     const more = filters.length > 3 ? ` and ${filters.length - 3} more` : "";
     const numbers = make("td", "filters", filters.slice(0, 3).join(", ") + more);
-    find("tbody").append(make("tr", "", make("td", "", node), make("td", "push", signed(push)), numbers));
+    find("tbody").append(
+      make("tr", "", make("td", "", node), make("td", "push", signed(push)), numbers),
+    );
   }
   const key = legend(-1, `against ${signed(-top)}`, 1, `${signed(top)} for`);
   find("table").after(make("div", "under", make("span"), key));
@@ -341,8 +352,9 @@ function showAttention() {
     find(".heads").style.setProperty("--heads", count);
     chooser(find(".heads"), "head", labels, (n) => ((head = n), paint()));
     find(".note").textContent =
-      (heads.length > 1 ? "Choose a head: its picture has a row for each token that attends. " : "") +
-      `Point at a token ${isSelf ? "" : "of the translation "}to see what it attends to.`;
+      (heads.length > 1
+        ? "Choose a head: its picture has a row for each token that attends. "
+        : "") + `Point at a token ${isSelf ? "" : "of the translation "}to see what it attends to.`;
   });
 }
 
@@ -365,7 +377,7 @@ function showRecurrent() {
     function paint(n) {
       const [row, top] = [rows[n], largest(shifted[n])];
       const key = isGate
-        ? legend(0, Math.min(...row).toFixed(2), 1, Math.max(...row).toFixed(2))
+        ? legend(0, Math.min(...row).toFixed(3), 1, Math.max(...row).toFixed(3))
         : legend(-1, signed(-top), 1, signed(top));
       const value = (i) => `${title} of unit ${units[n]}: ${signed(row[i])}`;
       text.paint((i) => shifted[n][i] / (top || 1), value, key);
