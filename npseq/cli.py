@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_, **__: _complain(str(message))
             status = options.pop("command")(**options) or 0
-        sys.stdout.flush()
+        print(end="", flush=True)  # does nothing if there is no standard output
         return status
     except KeyboardInterrupt as stop:
         _complain(str(stop) or "interrupted")

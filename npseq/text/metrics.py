@@ -100,7 +100,7 @@ def bleu(hypotheses: Iterable[Iterable[object]], references: Iterable[Iterable[o
 
 
 # The characters that sacrebleu's "zh" sets apart: Chinese ones, and many blocks of signs.
-_APART_IN_CHINESE = re.compile(
+_APART_IN_CHINESE = (
     "[\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb"
     "\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef]"
 )
@@ -114,7 +114,7 @@ def bleu_tokens(text: str, *, chinese: bool = False) -> list[str]:
     comma within a number. With `chinese` they are those of sacrebleu's "zh".
     """
     if chinese:
-        text = _APART_IN_CHINESE.sub(r" \g<0> ", text.strip())
+        text = re.sub(_APART_IN_CHINESE, r" \g<0> ", text.strip())
     else:
         text = f" {text.rstrip()} "
         for written, meant in _MARKUP.items():

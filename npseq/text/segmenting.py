@@ -9,10 +9,6 @@ from npseq.text.tokenizers import HAN, split_chinese
 LONGEST_WORD = 8  # Chinese characters
 LONGEST_NEW_WORD = 4
 
-_HAN = re.compile(f"[{HAN}]")
-_ALL_HAN = re.compile(f"[{HAN}]+")
-_SPACED_HAN = re.compile(rf"[{HAN}]\s+[{HAN}]")
-
 
 class Segmenter:
     def __init__(self, words: Iterable[str]) -> None:
@@ -20,7 +16,8 @@ class Segmenter:
         # By Zipf's law a word's probability is about 0.1 / its rank. Its cost is −log of that.
         self._costs = {word: math.log(10 * rank) for rank, word in enumerate(words, 1)}
         self._new = math.log(10 * len(self._costs) + 10)
-        chinese = list(filter(_ALL_HAN.fullmatch, self._costs))
+        self._han = re.compile(f"[{HAN}]+")
+        chinese = list(filter(self._han.fullmatch, self._costs))
         self._into_characters = (
             sum(len(word) > 1 for word in self._costs) <= len(self._costs) // 500
         )
@@ -29,11 +26,11 @@ class Segmenter:
     def __call__(self, line: str) -> list[str]:
         if self._into_characters:
             return list("".join(line.split()))
-        if self._has_chinese_words and _SPACED_HAN.search(line):  # it is cut already
+        if self._has_chinese_words and re.search(rf"[{HAN}]\s+[{HAN}]", line):  # it is cut already
             return line.split()
         words = []
         for chunk in line.split():
-            if chunk in self._costs or not _HAN.search(chunk):
+            if chunk in self._costs or not self._han.search(chunk):
                 words.append(chunk)
             elif self._has_chinese_words:
                 words += self._likeliest_words(split_chinese(chunk))
@@ -58,6 +55,6 @@ class Segmenter:
         word = "".join(units)
         if (known := self._costs.get(word.lower(), self._costs.get(word))) is not None:
             return known
-        if len(units) == 1 or (len(units) <= LONGEST_NEW_WORD and _ALL_HAN.fullmatch(word)):
+        if len(units) == 1 or (len(units) <= LONGEST_NEW_WORD and self._han.fullmatch(word)):
             return self._new * (0.5 + 0.8 * len(units))  # one new name is cheaper than its parts
         return math.inf
