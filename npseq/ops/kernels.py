@@ -160,7 +160,9 @@ def product_like(like: Array, a: Array, b: Array) -> Array:
 
 
 def _multiply(a: Array, b: Array, plus: Array | None, out: Array | None) -> Array:
-    if out is None and a.ndim == 2 == b.ndim and len(a) * b.shape[1] < SMALL:
+    if b.size >= 8 * SMALL and out is None and 1 < a.shape[-2] <= 3:
+        y = (a[..., None, :] @ b[..., None, :, :])[..., 0, :]  # row by row, b is not repacked
+    elif out is None and a.ndim == 2 == b.ndim and len(a) * b.shape[1] < SMALL:
         y = a.dot(b)  # a lighter call, but one that first clears its result
     else:  # an outer product goes by broadcasting, as `matmul` leaves BLAS for it
         y = (np.multiply if a.shape[-1] == 1 == b.shape[-2] else np.matmul)(a, b, out)

@@ -1,18 +1,12 @@
 """Adam and AdamW."""
 
-from collections import defaultdict
-from functools import partial
-
 import numpy as np
 
 from npseq.errors import InputError, refuse_unsupported
-from npseq.ops.kernels import without_tiny
 from npseq.ops.operation import Array
-from npseq.optim.elementwise import state_arrays, update
+from npseq.optim.elementwise import counted_update
 from npseq.optim.optimizer import Group, Optimizer, Params
 from npseq.tensors import Tensor
-
-FLUSH_EVERY = 64  # steps. A moment that gets no gradient decays towards the subnormal numbers
 
 
 def adam(theta: Array, g: Array, m: Array, v: Array, *, t: float, group: Group) -> None:
@@ -36,9 +30,6 @@ def adam(theta: Array, g: Array, m: Array, v: Array, *, t: float, group: Group) 
     m_hat = m / (1 - beta1**t)
     v_hat = v / (1 - beta2**t)
     theta -= lr * m_hat / (np.sqrt(v_hat) + eps)
-
-    if t % FLUSH_EVERY == 0 and eps > 1e-12:
-        m[...], v[...] = without_tiny(m), without_tiny(v)
 
 
 class Adam(Optimizer):
@@ -79,13 +70,7 @@ class Adam(Optimizer):
             raise InputError(f"{name}: betas must be two numbers in [0, 1), got {group['betas']}")
 
     def _update(self, group: Group, params: list[Tensor]) -> None:
-        by_step = defaultdict(list)  # a parameter that has missed a gradient is a step behind
-        for p in params:
-            step, m, v = state_arrays(self, p, "step", "exp_avg", "exp_avg_sq")
-            step[()] = t = step.item() + 1
-            by_step[t].append((p, (m, v)))
-        for t, members in by_step.items():
-            update(partial(adam, t=t, group=group), *zip(*members))
+        counted_update(self, adam, group, params, "exp_avg", "exp_avg_sq")
 
 
 class AdamW(Adam):

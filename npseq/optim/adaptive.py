@@ -3,7 +3,6 @@
 In each, a weight decay λ first makes  g ← g + λ θ.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
@@ -11,10 +10,8 @@ import numpy as np
 
 from npseq.errors import InputError, refuse_unsupported
 from npseq.functions.creation import full_like, tensor
-from npseq.ops.kernels import without_tiny
 from npseq.ops.operation import Array
-from npseq.optim.adam import FLUSH_EVERY
-from npseq.optim.elementwise import state_arrays, update
+from npseq.optim.elementwise import counted_update
 from npseq.optim.optimizer import Group, Optimizer, Params
 from npseq.tensors import Tensor
 
@@ -67,14 +64,11 @@ def adadelta(theta: Array, g: Array, v: Array, u: Array, *, t: float, group: Gro
     theta -= lr * delta
 
 
-def _step(
-    rule: Callable[..., None], t: float, group: Group, theta: Array, g: Array, *state: Array
+def _decayed(
+    rule: Callable[..., None], theta: Array, g: Array, *state: Array, t: float, group: Group
 ) -> None:
     decay = float(group["weight_decay"])
     rule(theta, g + decay * theta if decay else g, *state, t=t, group=group)
-    if t % FLUSH_EVERY == 0 and group["eps"] > 1e-12 and theta.dtype != np.float16:
-        for x in state:
-            x[...] = without_tiny(x)
 
 
 class _Adaptive(Optimizer):
@@ -92,13 +86,8 @@ class _Adaptive(Optimizer):
                 raise InputError(f"{name}: {key} must be from 0 to {most}, got {group[key]}")
 
     def _update(self, group: Group, params: list[Tensor]) -> None:
-        (rule, keys), by_step = self._rule(group), defaultdict(list)
-        for p in params:
-            step, *state = state_arrays(self, p, "step", *keys)
-            step += 1
-            by_step[step.item()].append((p, state))
-        for t, members in by_step.items():
-            update(partial(_step, rule, t, group), *zip(*members))
+        rule, keys = self._rule(group)
+        counted_update(self, partial(_decayed, rule), group, params, *keys)
 
 
 class Adagrad(_Adaptive):

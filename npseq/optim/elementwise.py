@@ -3,6 +3,7 @@ any part of a parameter, or several parameters end to end."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from npseq import cores
 from npseq.autograd.blocks import BLOCK
 from npseq.autograd.graph import wrap
 from npseq.errors import InputError
-from npseq.ops.kernels import SMALL
+from npseq.ops.kernels import SMALL, without_tiny
 from npseq.ops.operation import Array
-from npseq.optim.optimizer import Optimizer
+from npseq.optim.optimizer import Group, Optimizer
 from npseq.tensors import Tensor
+
+FLUSH_EVERY = 64  # steps. A running value that gets no gradient decays towards subnormal numbers
 
 
 def state_arrays(optimizer: Optimizer, p: Tensor, *keys: str) -> list[Array]:
@@ -31,6 +34,26 @@ def state_arrays(optimizer: Optimizer, p: Tensor, *keys: str) -> list[Array]:
         like = np.zeros(()) if key == "step" else theta
         state[key] = wrap(np.full_like(like, np.asarray(state.get(key, 0))))
     return [state[key]._array for key in keys]
+
+
+def counted_update(
+    optimizer: Optimizer, rule: Callable[..., None], group: Group, params: list[Tensor], *keys: str
+) -> None:
+    """rule(θ, g, *state, t=t, group=group),  where t counts each parameter's own steps."""
+    by_step = defaultdict(list)  # a parameter that has missed a gradient is a step behind
+    for p in params:
+        step, *state = state_arrays(optimizer, p, "step", *keys)
+        step[()] = t = step.item() + 1
+        by_step[t].append((p, state))
+    for t, members in by_step.items():
+        update(partial(rule, t=t, group=group), *zip(*members))
+        if t % FLUSH_EVERY == 0 and group["eps"] > 1e-12:
+            update(_flush, *zip(*members))
+
+
+def _flush(theta: Array, g: Array, *state: Array) -> None:
+    for x in state:
+        x[...] = without_tiny(x)
 
 
 def update(
