@@ -13,7 +13,17 @@ import numpy as np
 
 from npseq import cores
 from npseq.ops.kernels import add_at, part, sum_to
-from npseq.ops.operation import Array, Backward, Forward, Gradients, Operation, Outer, Rows, Scatter
+from npseq.ops.operation import (
+    Array,
+    Backward,
+    Forward,
+    Gradients,
+    Operation,
+    Outer,
+    Rows,
+    Scatter,
+    Shape,
+)
 from npseq.ops.products import outer_sum
 
 # Waking a thread takes as long as a million multiplications. And Python runs one thread at a time,
@@ -40,24 +50,20 @@ def in_blocks(
     spans = cores.spans(length, rows.blocks if 2 * rows.blocks <= length else length)
     ys, several = _Joined(rows.results, length), set()
 
-    def forward_block(span: slice) -> tuple[Backward, list[Any]] | None:
+    def forward_block(span: slice) -> tuple[Backward, list[Shape | None]] | None:
         block = _cut(arrays, rows.arguments, span)
         y, rule = forward(*block, **options)
         several.add(type(y) is tuple)
         ys.put(span, y if type(y) is tuple else [y])
-        return (
-            (rule, [np.shape(x) if w else None for x, w in zip(block, wanted)]) if wanted else None
-        )
+        shapes = [np.shape(x) if is_wanted else None for x, is_wanted in zip(block, wanted)]
+        return (rule, shapes) if wanted else None  # under no_grad, its arrays are freed at once
 
     blocks = cores.each(forward_block, spans)
     results = ys.finished()
-    argument_axes, result_axes = (
-        rows.arguments,
-        [axis if y.ndim else None for axis, y in zip(rows.results, results)],
-    )
+    result_axes = [axis if y.ndim else None for axis, y in zip(rows.results, results)]
 
     def backward(*dys: Array | None) -> Gradients:
-        dxs = _Joined(argument_axes, length)
+        dxs = _Joined(rows.arguments, length)
 
         def backward_block(block: tuple[slice, Any]) -> None:
             span, (rule, shapes) = block
@@ -106,7 +112,7 @@ def _cut(arrays: Sequence[Any], axes: Sequence[int | None], span: slice) -> list
     ]
 
 
-def _dense(dx: Any, shape: tuple[int, ...] | None) -> Array | None:
+def _dense(dx: Any, shape: Shape | None) -> Array | None:
     """A block's gradient as an array of its argument's shape, if it is wanted."""
     if shape is None or (dx := dx() if callable(dx) else dx) is None:
         return None

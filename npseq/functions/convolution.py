@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -62,11 +62,11 @@ def _windows(name: str, shape: Shape, axes: int, *geometry: Any) -> Windows:
     return windows
 
 
-def _hashable(value: Any) -> Any:
+def _hashable(value: object) -> Hashable:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _batched(op: Operation, axes: int, x: Tensor, *args: Any) -> Tensor:
+def _batched(op: Operation, axes: int, x: Tensor, *args: object) -> Tensor:
     if x._array.ndim == axes + 2:
         return apply(op, x, *args)
     return apply(op, x.unsqueeze(0), *args).squeeze(0)
@@ -77,9 +77,9 @@ def convolve(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    stride: PerAxis,
+    padding: PerAxis | str,
+    dilation: PerAxis,
     groups: int,
 ) -> Tensor:
     name = f"Conv{axes}d"
@@ -97,14 +97,15 @@ def convolve(
             f"{name}: input has {shape[-axes - 1]} channels but in_channels is "
             f"{filters[1] * groups} (shape {shape}; the channels come before the length)"
         )
+    op = convolution.convolution.named(name.lower())
     if groups == 1:
-        return _batched(convolution.convolution, axes, x, weight, bias, windows)
+        return _batched(op, axes, x, weight, bias, windows)
     if filters[1] == 1:  # each filter reads one channel
         x = x if filters[0] == groups else x.repeat_interleave(filters[0] // groups, -axes - 1)
         return _batched(convolution.depthwise_convolution, axes, x, weight, bias, windows)
     biases = [None] * groups if bias is None else bias.chunk(groups)
     parts = zip(x.chunk(groups, -axes - 1), weight.chunk(groups), biases)
-    return cat([_batched(convolution.convolution, axes, *p, windows) for p in parts], -axes - 1)
+    return cat([_batched(op, axes, *p, windows) for p in parts], -axes - 1)
 
 
 def check_groups(name: str, groups: int, *channels: int) -> None:
@@ -112,22 +113,18 @@ def check_groups(name: str, groups: int, *channels: int) -> None:
         raise InputError(f"{name}: groups={groups} must divide the numbers of channels, {channels}")
 
 
-def _pooling_windows(
-    name: str, axes: int, x: Tensor, kernel: Any, stride: Any, padding: Any, dilation: Any
-) -> Windows:
-    geometry = map(
-        _hashable, (kernel, kernel if stride in (None, (), []) else stride, dilation, padding)
-    )
-    windows = _windows(name, float_array_of(name, x).shape, axes, *geometry)
+def _pooling_windows(name: str, axes: int, x: Tensor, *geometry: PerAxis | None) -> Windows:
+    kernel, stride, padding, dilation = geometry
+    steps = kernel, kernel if stride in (None, (), []) else stride, dilation, padding
+    windows = _windows(name, float_array_of(name, x).shape, axes, *map(_hashable, steps))
     if padding and any(2 * p > k for (p, _), k in zip(windows.padding, windows.kernel)):
         raise InputError(f"{name}: padding {padding} is more than half of the kernel {kernel}")
     return windows
 
 
 def pool(axes: int, x: Tensor, *geometry: PerAxis | None) -> Tensor:
-    return _batched(
-        convolution.max_pool, axes, x, _pooling_windows(f"MaxPool{axes}d", axes, x, *geometry)
-    )
+    windows = _pooling_windows(f"MaxPool{axes}d", axes, x, *geometry)
+    return _batched(convolution.max_pool.named(f"max_pool{axes}d"), axes, x, windows)
 
 
 def avg_pool1d(
@@ -162,43 +159,58 @@ def adaptive_pool(
     return stack([reduce(x[..., i * n // m : -(-(i + 1) * n // m)]) for i in range(m)], -1)
 
 
-def _conv_function(axes: int) -> Any:
-    def conv(
-        input: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        stride: PerAxis = 1,
-        padding: PerAxis | str = 0,
-        dilation: PerAxis = 1,
-        groups: int = 1,
-    ) -> Tensor:
-        """Slide `weight`, (filters, channels / groups, *kernel), over (batch, channels, *size).
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: PerAxis | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide `weight`, (filters, channels / groups, kernel), along (batch, channels, length).
 
-        Each group of filters sees only its own group of channels.
-        """
-        return convolve(axes, input, weight, bias, stride, padding, dilation, groups)
-
-    conv.__name__ = conv.__qualname__ = f"conv{axes}d"
-    return conv
+    Each group of filters sees only its own group of channels.
+    """
+    return convolve(1, input, weight, bias, stride, padding, dilation, groups)
 
 
-def _pool_function(axes: int) -> Any:
-    def max_pool(
-        input: Tensor,
-        kernel_size: PerAxis,
-        stride: PerAxis | None = None,
-        padding: PerAxis = 0,
-        dilation: PerAxis = 1,
-        ceil_mode: bool = False,
-        return_indices: bool = False,
-    ) -> Tensor:
-        """The largest value in each window of (batch, channels, *size)."""
-        refuse_unsupported(max_pool.__name__, ceil_mode=ceil_mode, return_indices=return_indices)
-        return pool(axes, input, kernel_size, stride, padding, dilation)
-
-    max_pool.__name__ = max_pool.__qualname__ = f"max_pool{axes}d"
-    return max_pool
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: PerAxis | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+) -> Tensor:
+    """As `conv1d`, over (batch, channels, height, width)."""
+    return convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
 
-conv1d, conv2d = _conv_function(1), _conv_function(2)
-max_pool1d, max_pool2d = _pool_function(1), _pool_function(2)
+def max_pool1d(
+    input: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """The largest value in each window of (batch, channels, length)."""
+    refuse_unsupported("max_pool1d", ceil_mode=ceil_mode, return_indices=return_indices)
+    return pool(1, input, kernel_size, stride, padding, dilation)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """The largest value in each window of (batch, channels, height, width)."""
+    refuse_unsupported("max_pool2d", ceil_mode=ceil_mode, return_indices=return_indices)
+    return pool(2, input, kernel_size, stride, padding, dilation)
