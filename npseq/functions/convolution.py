@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from npseq.tensors import Tensor
 
 PerAxis: TypeAlias = int | Sequence[int]
+_CONV = {axes: convolution.convolution.named(f"conv{axes}d") for axes in (1, 2)}
+_MAX_POOL = {axes: convolution.max_pool.named(f"max_pool{axes}d") for axes in (1, 2)}
 
 
 def per_axis(name: str, what: str, value: PerAxis, axes: int, least: int = 1) -> Shape:
@@ -97,15 +99,14 @@ def convolve(
             f"{name}: input has {shape[-axes - 1]} channels but in_channels is "
             f"{filters[1] * groups} (shape {shape}; the channels come before the length)"
         )
-    op = convolution.convolution.named(name.lower())
     if groups == 1:
-        return _batched(op, axes, x, weight, bias, windows)
+        return _batched(_CONV[axes], axes, x, weight, bias, windows)
     if filters[1] == 1:  # each filter reads one channel
         x = x if filters[0] == groups else x.repeat_interleave(filters[0] // groups, -axes - 1)
         return _batched(convolution.depthwise_convolution, axes, x, weight, bias, windows)
     biases = [None] * groups if bias is None else bias.chunk(groups)
     parts = zip(x.chunk(groups, -axes - 1), weight.chunk(groups), biases)
-    return cat([_batched(op, axes, *p, windows) for p in parts], -axes - 1)
+    return cat([_batched(_CONV[axes], axes, *p, windows) for p in parts], -axes - 1)
 
 
 def check_groups(name: str, groups: int, *channels: int) -> None:
@@ -124,7 +125,7 @@ def _pooling_windows(name: str, axes: int, x: Tensor, *geometry: PerAxis | None)
 
 def pool(axes: int, x: Tensor, *geometry: PerAxis | None) -> Tensor:
     windows = _pooling_windows(f"MaxPool{axes}d", axes, x, *geometry)
-    return _batched(convolution.max_pool.named(f"max_pool{axes}d"), axes, x, windows)
+    return _batched(_MAX_POOL[axes], axes, x, windows)
 
 
 def avg_pool1d(

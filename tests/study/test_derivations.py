@@ -36,7 +36,7 @@ def test_every_operation_has_a_derivation_and_its_source():
         (npseq.sum, "sum"),
         (F.cross_entropy, "cross_entropy"),
         (nn.LayerNorm, "layer_norm"),
-        (nn.Conv1d(1, 1, 1), "Conv1d"),
+        (nn.Conv1d(1, 1, 1), "conv1d"),
         ("full-gru", "FullGRU"),
         (nn.LSTMCell, "LSTM"),
         (nn.RNN, "TanhRNN"),
