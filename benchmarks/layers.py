@@ -120,6 +120,8 @@ LAYERS: dict[str, Callable[[Size], Call]] = {
     "BCELoss": lambda s: called(nn.BCELoss(), probabilities(s).requires_grad_(), probabilities(s)),
     "BCEWithLogitsLoss": lambda s: called(nn.BCEWithLogitsLoss(), s.vectors(), probabilities(s)),
     "MSELoss": lambda s: called(nn.MSELoss(), s.vectors(), probabilities(s)),
+    "L1Loss": lambda s: called(nn.L1Loss(), s.vectors(), probabilities(s)),
+    "KLDivLoss": lambda s: called(nn.KLDivLoss(reduction="sum"), s.vectors(), probabilities(s)),
 }
 
 _KINDS = ("RNN", "GRU", "LSTM", "SimpleGRU", "FullGRU", "PeepholeLSTM")
