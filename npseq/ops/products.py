@@ -1,11 +1,13 @@
 """Matrix products."""
 
+import math
 from functools import partial
 
 import numpy as np
 
-from npseq.ops.kernels import SMALL, as_matrix, at_rows, nonzero_rows, product, sum_rows
-from npseq.ops.operation import Array, Backward, Gradients, Outer, operation
+from npseq import cores
+from npseq.ops.kernels import SHARE, SMALL, as_matrix, at_rows, nonzero_rows, product, sum_rows
+from npseq.ops.operation import Array, Backward, Gradients, Outer, Rows, operation
 
 
 def outer_sum(a: Array, b: Array) -> Array:
@@ -50,12 +52,28 @@ def linear(x: Array, W: Array, b: Array | None) -> tuple[Array, Backward]:
 
 
 def _contract(terms: list[str], result: str, operands: list[Array]) -> Array:
+    contract = partial(np.einsum, f"{','.join(terms)}->{result}", *operands)
     # Planning an order of BLAS products pays only on large operands.
-    plan = len(operands) > 1 and sum(x.size for x in operands) > SMALL
-    return np.einsum(f"{','.join(terms)}->{result}", *operands, optimize=plan)
+    if len(operands) == 1 or sum(x.size for x in operands) <= SMALL:
+        return contract()
+    planned = partial(contract, optimize=True)
+    return planned() if cores.leave_to_blas(is_short=True) else cores.alone(planned)
 
 
-@operation(reads="*")
+def _by_first_letter(*xs: Array, terms: list[str], result: str) -> Rows | None:
+    """Each value of the result's first letter is a contraction of its own."""
+    sizes = {c: n for term, x in zip(terms, xs) for c, n in zip(term, x.shape) if n != 1}
+    blocks = min(cores.get_num_threads(), math.prod(sizes.values()) // SHARE)
+    if blocks < 2 or result[:1] not in sizes or any(term.count(result[0]) > 1 for term in terms):
+        return None
+    lengths = [dict(zip(term, x.shape)).get(result[0], 1) for term, x in zip(terms, xs)]
+    if not set(lengths) <= {1, sizes[result[0]]}:
+        return None  # they do not match, which NumPy will say
+    axes = [None if n == 1 else t.index(result[0]) - len(t) for t, n in zip(terms, lengths)]
+    return Rows(axes, [0], blocks)
+
+
+@operation(reads="*", rows=_by_first_letter)
 def einsum(*xs: Array, terms: list[str], result: str) -> tuple[Array, Backward]:
     """y[result] = Σ Π xₖ[termₖ],  summed over the letters that the result lacks.
 

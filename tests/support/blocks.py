@@ -27,6 +27,7 @@ def forced_blocks(threads=3):
         "autograd.blocks.LEAST_WORK": 1e-9,
         "ops.kernels.THREADED": 0,
         "ops.kernels.SHARE": 1,
+        "ops.products.SHARE": 1,
         "ops.recurrent.layer.LEAST_STEP": 1,
         "optim.elementwise.SMALL": 1,
         "optim.elementwise.BLOCK": 2,
