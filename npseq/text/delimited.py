@@ -70,14 +70,25 @@ class Delimited:
         hint = bool(_SEPARATOR_LINE.fullmatch(lines[0]))
         self.start, self.delimiter = header or (int(hint), first_rows(lines[hint:])[0])
         self.has_quotes = any('"' in line for line in lines)
+        self._quoted_lines = lines
 
     def read(self, quoted: bool | None) -> Table:
         with _cells_of_any_length():
+            if quoted is not False and any('\\"' in line for line in self.lines):
+                self._choose_escape()
             if quoted is None and self.has_quotes:
                 return self._likelier_reading()
             return self._table(list(self._records(bool(quoted))), bool(quoted))
 
     # Quoted or not
+
+    def _choose_escape(self) -> None:
+        """Spark and MySQL write \\" for "". That is taken to be so if it breaks fewer records."""
+        broken = sum(cells is None for _, cells in self._records(True))
+        escape, meant = re.compile(r'\\([\\"])'), {'"': '""', "\\": "\\"}
+        self._quoted_lines = [escape.sub(lambda m: meant[m[1]], line) for line in self.lines]
+        if sum(cells is None for _, cells in self._records(True)) >= broken:
+            self._quoted_lines = self.lines
 
     def _likelier_reading(self) -> Table:
         """Tab-separated files seldom quote, and the other kinds usually do."""
@@ -121,7 +132,7 @@ class Delimited:
         return None
 
     def _records(self, quoted: bool) -> Iterator[Record]:
-        lines, done = self.lines, self.start
+        lines, done = self._quoted_lines if quoted else self.lines, self.start
         if not quoted:
             yield from enumerate((text.split(self.delimiter) for text in lines[done:]), done + 1)
             return

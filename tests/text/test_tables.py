@@ -114,6 +114,13 @@ def test_a_csv_file_that_reads_two_ways_is_asked_about(read):
     assert read(content, quoted=True) == [("pos", "a\nneg,b")]
 
 
+def test_a_backslash_escapes_a_quotation_mark_only_where_it_must(read):
+    escaped = 'label,text\npos,"a \\"b\\" c"\nneg,"d, \\"e\\" \\\\"\n'
+    assert read(escaped) == [("pos", 'a "b" c'), ("neg", 'd, "e" \\')]
+    assert read('label,text\npos,"a, C:\\"\nneg,b\n') == [("pos", "a, C:\\"), ("neg", "b")]
+    assert read('label\ttext\npos\t"a \\"b\\" c" d\n') == [("pos", '"a \\"b\\" c" d')]
+
+
 def test_a_repeated_header_is_no_class(read):
     assert read("label,text\npos,a\nlabel,text\nneg,b") == [("pos", "a"), ("neg", "b")]
 
