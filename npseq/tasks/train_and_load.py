@@ -107,6 +107,7 @@ class _Run:
         self.saved = model_file.read(self.source) if self.source else None
         if self.source and self.saved:
             self.task = _resumed(name, self.saved, options, self.source, own_cell)
+            self.say(f"Going on from {self.source}{', a finished model' * self.saved.finished}.")
         else:
             self.task = _fresh(name, options)
             self.task.own_cell = own_cell
@@ -127,7 +128,7 @@ class _Run:
             self.train, self.valid = task.hold_out(examples, by_text=self.split > 1)
         else:
             self.train, self.valid = examples, task.read(valid_file)
-            if task.name != "lm" and (seen := self.valid.x.count_in(self.train.x)):
+            if seen := self.valid.x.count_in(self.train.x):
                 problem = f"{seen:,} of its {counted(len(self.valid), 'text')} are in {file.path}"
                 warn(f"{valid_file.path}: {problem} too, which flatters the validation scores")
         task.deadline = math.inf
@@ -140,8 +141,9 @@ class _Run:
         elif saved.data == self.data:
             self.vocabularies = saved.vocabularies
         else:
-            problem = f"{self.source} was trained on other data"
-            raise ValueError(f"{problem}; give the same files, or drop --resume")
+            raise _another_run(
+                saved, f"{self.source} was trained on other data", "give the same files"
+            )
         if valid_file is not None:
             task.check(self.valid, valid_file.path)
         task.prepare(self.train)
@@ -309,10 +311,17 @@ def _resumed(
         # Another name or number for a column is judged by the data that it gives.
         if value != was and key not in ("epochs", "minutes", "lr") and "_column" not in key:
             what = "the task" if key == "task" else option(key)
-            raise ValueError(
-                f"{path} was trained with {what} {was}, not {value}; drop it or --resume"
+            raise _another_run(
+                saved, f"{path} was trained with {what} {was}, not {value}", "drop it"
             )
     if "epochs" in options or "minutes" in options:
         options = {"epochs": None, "minutes": None, **options}
     task.settings = task.settings.changed(options)
     return task
+
+
+def _another_run(saved: model_file.Contents, problem: str, mend: str) -> ValueError:
+    """Starting afresh unasked would replace a model that the user meant to go on from."""
+    if saved.finished:  # all that a run leaves if it is killed while Python is still starting
+        problem += ". It is finished, and no later run has left anything to resume"
+    return ValueError(f"{problem}; {mend}, or drop --resume to start afresh")

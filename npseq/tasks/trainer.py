@@ -270,6 +270,8 @@ class Trainer(Generic[AnyBatch]):
             self.model.load_state_dict(state["weights"])
             self.optimizer.load_state_dict(state["optimizer"])
             npseq.set_rng_state(state["generator"])
+        else:  # a finished run kept no generator. Going on from it must repeat all the same
+            npseq.manual_seed(self.settings.seed ^ self.at.steps)
 
 
 @contextmanager

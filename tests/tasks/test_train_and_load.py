@@ -216,10 +216,19 @@ def test_a_finished_run_can_be_given_more_epochs_but_no_other_model_or_data(tmp_
     assert same_weights(tasks.train("classify", file, out, resume=True, **small()), first)
     longer = tasks.train("classify", file, out, resume=True, epochs=3, **small())
     assert [entry["epoch"] for entry in longer.history] == [1, 2, 3]
-    with pytest.raises(ValueError, match="--hidden 8, not 9"):
+    with pytest.raises(ValueError, match="--hidden 8, not 9. It is finished.*start afresh"):
         tasks.train("classify", file, out, resume=True, hidden=9)
     with pytest.raises(ValueError, match="other data"):
         tasks.train("classify", write("classify", tmp_path, 41), out, resume=True)
+
+
+def test_going_on_from_a_finished_run_repeats(tmp_path):
+    file, histories = write("classify", tmp_path), []
+    for seed in (1, 2):
+        tasks.train("classify", file, out := tmp_path / f"m{seed}", epochs=1, **small())
+        npseq.manual_seed(seed)
+        histories.append(tasks.train("classify", file, out, resume=True, epochs=3).history)
+    assert histories[0] == histories[1]
 
 
 @pytest.mark.parametrize(("step", "left"), [(1, {"m"}), (30, {"m", "m.checkpoint"})])
