@@ -122,9 +122,17 @@ def test_predict_gives_one_answer_for_each_record(npseq, folder, content):
     assert npseq("predict classify new.csv --lines")[1].count("\n") == len(content.splitlines())
 
 
-def test_the_tagger_answers_each_sentence_of_a_conll_file(npseq):
-    answers = npseq("predict tag names.conll")[1].splitlines()
+@pytest.mark.parametrize("name", ["new.conll", "test.txt", "test.tsv", "eng.testa", "-"])
+def test_the_tagger_answers_each_sentence_of_a_conll_file(npseq, folder, name):
+    content = (folder / "names.conll").read_bytes()
+    (folder / name).write_bytes(content)
+    answers = npseq(f"predict tag {name}", content)[1].splitlines()
     assert len(answers) == 40 and all(" saw/" in answer for answer in answers)
+    assert npseq(f"predict tag {name} --lines", content)[1].count("\n") == content.count(b"\n")
+
+
+def test_the_tagger_takes_plain_text_with_a_tag_in_it_for_plain_text(npseq):
+    assert npseq("predict tag", b"Ada has type O\nBo has type A\n")[1].count("\n") == 2
 
 
 def test_a_closed_standard_error_does_not_end_a_run(folder):

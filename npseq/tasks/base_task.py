@@ -3,19 +3,20 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 import npseq
-from npseq import Tensor, models, nn
+from npseq import Tensor, decoding, models, nn
 from npseq.tasks.batching import bucket
 from npseq.tasks.examples import Batch, Examples, held_out
 from npseq.tasks.own_cell import OwnCell, is_own, layer_of
-from npseq.tasks.reading import DataFile, read_pairs, records_to_answer
+from npseq.tasks.reading import DataFile, Reader, Records, read_pairs, records_to_answer
 from npseq.tasks.reports import Report
 from npseq.tasks.settings import Settings, Value, check_choice, option
 from npseq.tasks.tokenizer import KINDS, Tokenizer
@@ -34,6 +35,7 @@ _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 # A label, tagged words or a translation; a log-probability; the best few with their scores
 Answer = str | float | list[tuple[str, float]]
 Vocabularies = dict[str, list[str]]
+Draw = Callable[..., list[decoding.Hypothesis]]
 T = TypeVar("T")
 
 
@@ -274,19 +276,17 @@ class Task(ABC):
         is_table = False if lines else None if text_column is None else True
         source, count = DataFile(file, encoding, quoted, skip_bad_rows), 1
         named = source._replace(path="standard input") if file == "-" else source
-        for records in map(iter, self.records(source, column, is_table)):
+        arrivals = records_to_answer(source, self.reads, column, is_table, self.own_reader)
+        for records in map(iter, arrivals):
             while now := list(islice(records, count)):
                 yield self._predict(now, named, options)
                 count = min(5 * count, 512)  # the first at once, then larger batches
 
-    def records(
-        self, file: DataFile, column: str, is_table: bool | None
-    ) -> Iterable[list[tuple[int, str]]]:
-        return records_to_answer(file, self.reads, column, is_table)
+    def own_reader(self, name: FilePath, start: str) -> Reader | None:
+        """What reads a file to answer, if its name or start shows a form of this task's own."""
+        return None
 
-    def _predict(
-        self, records: list[tuple[int, str]], file: DataFile, options: dict[str, int]
-    ) -> list[Answer]:
+    def _predict(self, records: Records, file: DataFile, options: dict[str, int]) -> list[Answer]:
         x = self.cut(text.strip() for _, text in records)
         file.refuse_or_list(self._too_long([line for line, _ in records], x.lengths))
         return self.answer_all(x, **options)
@@ -319,6 +319,12 @@ class Task(ABC):
     ) -> list[str]:
         """A language model's `count` texts that go on from the prompt for `length` tokens, or to
         an EOS. A seed goes to `npseq.manual_seed`."""
+        draw = partial(decoding.sample, temperature=temperature, top_k=top_k, top_p=top_p)
+        return self._go_on(prompt, length, count, seed, draw)
+
+    def _go_on(
+        self, prompt: str, length: int, count: int, seed: int | None, draw: Draw
+    ) -> list[str]:
         raise ValueError(f"only a language model (lm) can be sampled, and this is to {self.name}")
 
     def refuse_unused(self, given: Iterable[str], used: Iterable[str]) -> None:

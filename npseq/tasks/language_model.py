@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 import npseq
-from npseq import Tensor, decoding, models
+from npseq import Tensor, models
 from npseq.tasks.base_task import (
     CELLS,
     MOST_LOGITS,
+    Draw,
     Task,
     Vocabularies,
     excerpt,
@@ -20,14 +21,14 @@ from npseq.tasks.base_task import (
 )
 from npseq.tasks.batching import bucket, pad
 from npseq.tasks.examples import Batch, Examples
-from npseq.tasks.reading import DataFile
+from npseq.tasks.reading import DataFile, texts_of_table
 from npseq.tasks.reports import Report
 from npseq.tasks.settings import Settings, Value, check_range
 from npseq.tasks.spelling import Spelling
 from npseq.tasks.tokenizer import SUBWORDS
-from npseq.text import EOS, UNK, Vocabulary, perplexity, read_lines, read_text
+from npseq.text import EOS, UNK, Vocabulary, perplexity, read_text
 from npseq.text.corpus import Corpus
-from npseq.text.files import FilePath
+from npseq.text.files import FilePath, lines_of
 
 PASSAGE = 512  # tokens. Running text is held out in passages from all over the file
 MAX_SAMPLE_TOKENS = 1_000_000
@@ -53,6 +54,7 @@ class ModelLanguage(Task):
     @classmethod
     def defaults(cls, chosen: Settings) -> dict[str, Value]:
         usual: dict[str, Value] = {
+            "text_column": "text",
             "lines": False,
             "tokens": cls.tokens,
             "vocabulary_size": SUBWORDS if chosen.tokens == "subwords" else 20_000,
@@ -69,13 +71,19 @@ class ModelLanguage(Task):
         return usual | {"embedding": 64, "hidden": 256, "layers": 1, "lr": 0.012}
 
     def parse(self, file: DataFile) -> Examples:
+        text = read_text(file.path, file.encoding)
+        records = texts_of_table(
+            text, file, str(self.settings.text_column), self._remembers_columns
+        )
         if self.settings.lines:
-            lines, texts = zip(*read_lines(file.path, file.encoding))
+            lines, texts = zip(*records or lines_of(text))
             self.tokenizer.learn(texts)
             x = self.cut(texts)
             return Examples(x, x, np.array(lines), np.arange(len(x)))
 
-        blocks = _BLOCK.findall(read_text(file.path, file.encoding).rstrip("\n") + "\n")
+        if records:
+            text = "\n".join(cell for _, cell in records)
+        blocks = _BLOCK.findall(text.rstrip("\n") + "\n")
         if self.settings.tokens != "characters":  # the other tokens imply a space before a block
             blocks[1:] = [block.removeprefix(" ") for block in blocks[1:]]
         self.tokenizer.learn(blocks)
@@ -215,16 +223,8 @@ class ModelLanguage(Task):
         costs, log_p = x.table(self._spelling_cost), self._log_probabilities(self._sequences(x))
         return [round(total - float(costs[codes].sum()), 4) for total, codes in zip(log_p, x)]
 
-    def sample(
-        self,
-        prompt: str = "",
-        *,
-        length: int = 300,
-        count: int = 1,
-        seed: int | None = None,
-        temperature: float = 1.0,
-        top_k: int | None = None,
-        top_p: float | None = None,
+    def _go_on(
+        self, prompt: str, length: int, count: int, seed: int | None, draw: Draw
     ) -> list[str]:
         tokens = self.tokenize(prompt)
         if len(tokens) > self.max_length:
@@ -241,14 +241,6 @@ class ModelLanguage(Task):
         texts = []
         for group in bucket([len(tokens) + 1] * count, 64, 4096):
             prompts = npseq.tensor([self._lead + self.vocabulary.encode(tokens)] * len(group))
-            for drawn in decoding.sample(
-                self.model,
-                prompts.long(),
-                max_length=length,
-                temperature=temperature,
-                top_k=top_k,
-                top_p=top_p,
-                banned=banned,
-            ):
+            for drawn in draw(self.model, prompts.long(), max_length=length, banned=banned):
                 texts.append(self.tokenizer.join(tokens + self.vocabulary.decode(drawn.tokens)))
         return texts

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from itertools import chain
 from typing import NamedTuple
@@ -25,6 +25,9 @@ from npseq.text.rows import Row, Table
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|DIV/0!|[A-Z]+!)|Err:\d{3}")
 _VALUE = re.compile(r"[-+]?\d[\d.,]*|true|false", re.IGNORECASE)
 _NO_NUMBER = {"na", "n/a", "nan", "null", "none", "<na>", "\\n", "?", "-"}
+
+Records = list[tuple[int, str]]  # (line, text)
+Reader = Callable[[str], Records]
 
 
 class DataFile(NamedTuple):
@@ -109,12 +112,17 @@ def _parallel(file: DataFile, target: FilePath) -> Table:
 
 
 def records_to_answer(
-    file: DataFile, role: str, column: str, is_table: bool | None
-) -> Iterator[list[tuple[int, str]]]:
+    file: DataFile,
+    role: str,
+    column: str,
+    is_table: bool | None,
+    own_reader: Callable[[FilePath, str], Reader | None],
+) -> Iterator[Records]:
     """(line, text) for each record of a table, or for the lines of plain text as they arrive.
 
     The path "-" is standard input. Unless `is_table` says, a table is told by its name's suffix or
     by its first line. A record with no text, and a bad one that is passed over, have the text "".
+    `own_reader(name, start)` comes first, for a task whose files have a form of their own.
     """
     name = "standard input" if file.path == "-" else file.path
     with nullcontext(sys.stdin.buffer) if file.path == "-" else open_bytes(file.path) as source:
@@ -125,6 +133,9 @@ def records_to_answer(
         remembered = is_table is None
         if is_table is None:
             start = "".join(first).lstrip()
+            if read := own_reader(name, start):
+                yield read("".join(chain(first, *arrivals)))
+                return
             is_table = suffix_of(name) in tables.SUFFIXES or any(
                 tables.begins_a_table(start, title) for title in (column, role)
             )
@@ -137,8 +148,30 @@ def records_to_answer(
         text = "".join(chain(first, *arrivals))
 
     if text.strip():
-        columns = _prefer_names(text, {role: column}) if remembered else {role: column}
-        table = tables.parse_table(text, name, columns, file.quoted)
-        refuse_or_list(name, table.faults, file.skip_bad_rows)
-        records = [(line, "".join(filter(_is_text, cells))) for line, cells in table.rows]
-        yield sorted([*records, *((line, "") for line, _ in table.faults)], key=lambda r: r[0])
+        yield _column(text, file._replace(path=name), {role: column}, remembered)
+
+
+def _column(text: str, file: DataFile, column: Mapping[str, str], remembered: bool) -> Records:
+    column = _prefer_names(text, column) if remembered else column
+    table = tables.parse_table(text, file.path, column, file.quoted)
+    file.refuse_or_list(table.faults)
+    records = [(line, "".join(filter(_is_text, cells))) for line, cells in table.rows]
+    return sorted([*records, *((line, "") for line, _ in table.faults)], key=lambda r: r[0])
+
+
+def texts_of_table(text: str, file: DataFile, column: str, remembered: bool) -> Records | None:
+    """A language model learns a table's texts, and not its commas. None if this is plain text."""
+    start, named_as_table = text[:100_000].lstrip(), suffix_of(file.path) in tables.SUFFIXES
+    if column == "text" or (remembered and not named_as_table):  # it need not be a table
+        has_cells = named_as_table or not start.partition("\n")[0].strip().isalpha()
+        found = [c for c in (column, "text") if has_cells and tables.begins_a_table(start, c)]
+        if not found:
+            if named_as_table:
+                advice = "if it is a table, choose one with --text-column"
+                warn(f"{file.path} has no column 'text', so it is read as plain text; {advice}")
+            return None
+        column = found[0]
+    records = _column(text, file, {"text": column}, remembered)
+    if not (records := [record for record in records if record[1]]):
+        raise error_at(file.path, 1, "there are no rows with text in them")
+    return records

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from unicodedata import normalize
 
@@ -13,7 +14,7 @@ from npseq.nn import functional as F
 from npseq.tasks.base_task import CELLS, Task, Vocabularies, is_cell, recurrent_options
 from npseq.tasks.examples import Batch, Examples
 from npseq.tasks.labels import Labels, collect_labels
-from npseq.tasks.reading import DataFile
+from npseq.tasks.reading import DataFile, Reader
 from npseq.tasks.reports import Report, class_scores, label_report
 from npseq.tasks.settings import Settings, Value
 from npseq.tasks.viterbi import transition_scores, viterbi
@@ -186,11 +187,8 @@ class Tag(Task):
             for words, tags in zip(x.tokens(), self._tags(self._logits(x), x))
         ]
 
-    def records(
-        self, file: DataFile, column: str, is_table: bool | None
-    ) -> Iterable[list[tuple[int, str]]]:
+    def own_reader(self, name: FilePath, start: str) -> Reader | None:
         """The records of a file like the training file are its sentences."""
-        if is_table is None and suffix_of(file.path) in conll.SUFFIXES:
-            sentences = conll.read_words(file.path, file.encoding, self.settings.word_column)
-            return [[(line, " ".join(words)) for line, words in sentences]]
-        return super().records(file, column, is_table)
+        if suffix_of(name) in conll.SUFFIXES or conll.begins_sentences(start, set(self.labels)):
+            return partial(conll.untagged, word_column=self.settings.word_column)
+        return None

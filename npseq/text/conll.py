@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from npseq.text.files import FilePath, error_at, read_text, refuse_or_list
 from npseq.text.tags import stray_tags
 
-Line = tuple[int, list[str]]  # its number and its cells
+Cells = tuple[str, ...]
 
 SUFFIXES = ("conll", "conllu", "bio", "iob", "bmes")
 
@@ -38,30 +39,39 @@ def read_conll(
     and UPOS. A default column that plainly holds something else is refused. `skip_bad_rows` passes
     over each sentence that has a bad line.
     """
-    lines, rows, width, conllu = _cells(read_text(path, encoding))
-    word = (word_column or (2 if conllu else 1)) - 1
-    tag = (tag_column or (4 if conllu else width)) - 1
+    file = _Columns(read_text(path, encoding))
+    width, rows = file.width, file.rows
+    if file.widths.total() >= 10 and 2 * file.widths[width] < file.widths.total():
+        number = next(i for i, row in enumerate(rows, 1) if row and len(row) != width)
+        raise error_at(
+            path,
+            number,
+            "expected CoNLL, with one word and its tag on each line, between spaces or tabs, and a "
+            f"blank line after each sentence; found {file.lines[number - 1][:60]!r}",
+        )
+    word = file.word_index(word_column)
+    tag = (tag_column or (4 if file.conllu else width)) - 1
     if word == tag or not (0 <= word < width and 0 <= tag < width):
         problem = f"the word and its tag need two of the {width} columns"
         raise error_at(path, 1, f"{problem}, not {word + 1} and {tag + 1}")
 
-    tags = {row[tag] for row in rows if len(row) == width and row[0] not in ("#", "-DOCSTART-")}
-    blocks = _blocks(lines, rows, width, tag, tags, conllu)
-    strays = set(stray_tags(row[tag] for _, b in blocks for _, row in b if len(row) == width))
+    blocks = list(file.sentences(tag))
+    used = dict.fromkeys(rows[i] for _, block in blocks for i in block)
+    strays = set(stray_tags(row[tag] for row in used if len(row) == width))
+    problems = {}
+    for row in used:
+        if len(row) != width:
+            problems[row] = f"expected {width} columns between spaces or tabs, found {len(row)}"
+        elif row[tag] in strays:
+            problems[row] = f"expected a tag like O, B-PER or I-PER, found {row[tag][:40]!r}"
+
     sentences, faults = [], []
     for document, block in blocks:
-        for number, row in block:
-            if len(row) != width:
-                problem = f"expected {width} columns between spaces or tabs, found {len(row)}"
-                faults.append((number, problem))
-                break
-            if row[tag] in strays:
-                problem = f"expected a tag like O, B-PER or I-PER, found {row[tag][:40]!r}"
-                faults.append((number, problem))
-                break
+        if problems and (bad := [i for i in block if rows[i] in problems]):
+            faults.append((bad[0] + 1, problems[rows[bad[0]]]))
         else:
-            columns = ([row[i] for _, row in block] for i in (word, tag))
-            sentences.append(TaggedSentence(block[0][0], next(columns), next(columns), document))
+            words, tags = [rows[i][word] for i in block], [rows[i][tag] for i in block]
+            sentences.append(TaggedSentence(block[0] + 1, words, tags, document))
 
     if sentences and (doubt := _wrong_column(sentences, width, not word_column, not tag_column)):
         first = sentences[0].line
@@ -74,57 +84,78 @@ def read_conll(
     return sentences
 
 
-def read_words(
-    path: FilePath, encoding: str = "utf-8", word_column: int | None = None
-) -> list[tuple[int, list[str]]]:
-    """(line, words) for each sentence, whether or not it has tags."""
-    lines, rows, width, conllu = _cells(read_text(path, encoding))
-    word = (word_column or (2 if conllu else 1)) - 1
-    tags = {row[-1] for row in rows if len(row) == width and row[0] != "#"}
+def begins_sentences(start: str, tags: Collection[str]) -> bool:
+    """Whether this is the start of a CoNLL file with these tags, and not that of plain text."""
+    if start.startswith("-DOCSTART-") or _CONLLU_LINE.search(start):
+        return True
+    rows = [line.split() for line in start.split("\n")[:100] if line.strip() and line[0] != "#"]
+
+    def is_tagged(row: list[str]) -> bool:  # full stops and numbers may be tags, and are text too
+        return any(
+            c in tags and (c[0].isalpha() or (c.isdecimal() and len(row) == 2)) for c in row[1:]
+        )
+
+    tagged = map(len, filter(is_tagged, rows))
+    return max(Counter(tagged).values(), default=0) > max(len(rows) / 2, 1)
+
+
+def untagged(text: str, word_column: int | None = None) -> list[tuple[int, str]]:
+    """(line, its words between spaces) for each sentence, whether or not it has tags."""
+    file = _Columns(text)
+    word, rows = file.word_index(word_column), file.rows
     return [
-        (block[0][0], [row[min(word, len(row) - 1)] for _, row in block])
-        for _, block in _blocks(lines, rows, width, -1, tags, conllu)
+        (block[0] + 1, " ".join(rows[i][min(word, len(rows[i]) - 1)] for i in block))
+        for _, block in file.sentences(-1)
     ]
 
 
-def _cells(text: str) -> tuple[list[str], list[list[str]], int, bool]:
-    """The lines, their cells, how many most have, and whether this is CoNLL-U."""
-    conllu = bool(_CONLLU_LINE.search(text)) and not re.search(r"\t[BI]-\S+\t*$", text, re.M)
-    lines = [line.strip(" \t") if line.strip() else "" for line in text.split("\n")]
+class _Columns:
+    """A file's `lines`, the cells of each (`rows`), and how many cells most have (`width`)."""
 
-    def widths(rows: list[list[str]]) -> Counter[int]:
-        return Counter(len(r) for r in rows if r and not r[0].startswith(("#", "-DOCSTART-")))
+    def __init__(self, text: str) -> None:
+        self.lines = text.split("\n")
+        self._counts = Counter(self.lines)  # most lines recur, and each is cut only once
+        different = "\n".join(self._counts)
+        has_spans = re.search(r"\t[BI]-\S+\t*$", different, re.MULTILINE)
+        self.conllu = bool(_CONLLU_LINE.search(different)) and not has_spans
 
-    rows = [re.findall(r"[^ \t]+", line) for line in lines]
-    if conllu or len(widths(rows)) > 1:  # between tabs, a word may hold a space
-        by_tabs = [re.split(r" *\t[ \t]*", line) if line else [] for line in lines]
-        if conllu or (len(widths(by_tabs)) == 1 and 1 not in widths(by_tabs)):
-            rows = by_tabs
-    return lines, rows, max([2, *(width for width, _ in widths(rows).most_common(1))]), conllu
+        self._cells, self.widths = self._cut(r"[ \t]+")
+        if self.conllu or len(self.widths) > 1:  # between tabs, a word may hold a space
+            cells, widths = self._cut(r" *\t[ \t]*")
+            if self.conllu or (len(widths) == 1 and 1 not in widths):
+                self._cells, self.widths = cells, widths
+        self.rows = list(map(self._cells.__getitem__, self.lines))
+        self.width = max([2, *(width for width, _ in self.widths.most_common(1))])
 
+    def _cut(self, gap: str) -> tuple[dict[str, Cells], Counter[int]]:
+        split, cells, widths = re.compile(gap).split, {}, Counter[int]()
+        for line, count in self._counts.items():
+            row = cells[line] = tuple(split(line.strip(" \t"))) if line.strip() else ()
+            if row and not row[0].startswith(("#", "-DOCSTART-")):
+                widths[len(row)] += count
+        return cells, widths
 
-def _blocks(
-    lines: list[str], rows: list[list[str]], width: int, tag: int, tags: set[str], conllu: bool
-) -> list[tuple[int, list[Line]]]:
-    """(document, the lines of its words) for each sentence."""
-    blocks: list[tuple[int, list[Line]]] = []
-    document, block = 0, None
-    for number, (line, row) in enumerate(zip(lines, rows), 1):
-        if not row or row[0] == "-DOCSTART-":
-            document += bool(row)
-            block = None
-        elif block is None and line[0] == "#" and (len(row) != width or row[tag] not in tags):
-            document += line.startswith("# newdoc")  # a comment; with a tag, # is a word
-        elif (number == 1 and _HEADER.fullmatch(line) and line not in lines[1:]) or (
-            conllu and _NOT_A_WORD.fullmatch(row[0])
-        ):
-            continue
-        elif block is None:
-            block = [(number, row)]
-            blocks.append((document, block))
-        else:
-            block.append((number, row))
-    return blocks
+    def word_index(self, word_column: int | None) -> int:
+        return (word_column or (2 if self.conllu else 1)) - 1
+
+    def sentences(self, tag: int) -> Iterator[tuple[int, list[int]]]:
+        """(document, the indices of its words' rows) for each sentence."""
+        whole = (row for row in self._cells.values() if len(row) == self.width)
+        tags = {row[tag] for row in whole if row[0] not in ("#", "-DOCSTART-")}
+        first = self.lines[0]
+        has_header = bool(_HEADER.fullmatch(first.strip(" \t"))) and self._counts[first] == 1
+        document, block = 0, list[int]()
+        for i, row in enumerate([*self.rows[has_header:], ()], has_header):
+            if not row or row[0] == "-DOCSTART-":
+                if block:
+                    yield document, block
+                document, block = document + bool(row), []
+            elif (
+                not block and row[0][0] == "#" and not (len(row) == self.width and row[tag] in tags)
+            ):
+                document += "# newdoc" in self.lines[i]  # a comment; with a tag, # is a word
+            elif not (self.conllu and _NOT_A_WORD.fullmatch(row[0])):
+                block.append(i)
 
 
 def _wrong_column(

@@ -116,5 +116,9 @@ def read_text(path: FilePath, encoding: str = "utf-8") -> str:
 
 def read_lines(path: FilePath, encoding: str = "utf-8") -> list[tuple[int, str]]:
     """(line number, stripped line) for each line that is not blank."""
-    lines = map(str.strip, read_text(path, encoding).split("\n"))
+    return lines_of(read_text(path, encoding))
+
+
+def lines_of(text: str) -> list[tuple[int, str]]:
+    lines = map(str.strip, text.split("\n"))
     return [(number, line) for number, line in enumerate(lines, 1) if line]

@@ -79,6 +79,36 @@ def test_each_token_of_running_text_is_scored_once(model, length, tmp_path):
     assert lm.evaluate(tmp_path / "test")["loss"] == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize("lines", [False, True])
+@pytest.mark.parametrize(
+    ("name", "header", "row", "options"),
+    [
+        ("a.csv", "id,Text\n", '7,"{}"\n', {}),
+        ("a.jsonl", "", '{{"id": 7, "text": "{}"}}\n', {}),
+        ("a.txt", "id\tverse\n", "7\t{}\n", {"text_column": "verse"}),
+        ("a.tsv", "", "7\t{}\n", {"text_column": "2"}),
+    ],
+)
+def test_a_language_model_learns_the_texts_of_a_table(name, header, row, options, lines, tmp_path):
+    plain, table = write("lm", tmp_path), tmp_path / name
+    table.write_text(header + "".join(map(row.format, plain.read_text().splitlines())))
+    usual = {"epochs": 1, "lines": lines, **small()}
+    model = tasks.train("lm", table, **usual, **options)
+    scores = tasks.train("lm", plain, **usual).evaluate(plain)
+    assert model.evaluate(table) == model.evaluate(plain) == scores
+
+
+def test_a_language_model_says_when_it_reads_a_table_as_plain_text(tmp_path):
+    with pytest.warns(DataWarning, match="no column 'text'.*--text-column"):
+        tasks.train("lm", write("translate", tmp_path), epochs=1, **small())
+
+
+def test_lines_to_validate_on_that_a_language_model_trains_on_are_pointed_out(tmp_path):
+    file = write("lm", tmp_path)
+    with pytest.warns(DataWarning, match="40 of its 40 texts"):
+        tasks.train("lm", file, valid=file, lines=True, epochs=1, **small())
+
+
 def test_a_line_is_scored_with_its_end(tmp_path):
     lm = tasks.train("lm", write("lm", tmp_path, 2), epochs=1, lines=True, **small())
     ids = npseq.tensor([[*lm.vocabulary.encode("cat"), EOS]])

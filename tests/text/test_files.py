@@ -42,6 +42,20 @@ def test_a_conll_fault_is_named_by_its_line(tmp_path, content, message):
         read_conll(tmp_path / "a")
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        lambda n: f"Sentence: {n},Ada,NNP,B-PER\n" + ",ran,VBD,O\n" * n,
+        lambda n: "Ada/B-PER" + " ran/O" * n + "\n",
+        lambda n: '{"tokens": [' + '"ran", ' * n + '"on"], "tags": [' + "0, " * n + "0]}\n",
+    ],
+)
+def test_another_layout_is_refused_as_such_and_not_row_by_row(tmp_path, sentence):
+    (tmp_path / "f").write_text("".join(map(sentence, range(1, 13))))
+    with pytest.raises(ValueError, match="expected CoNLL, with one word and its tag on each line"):
+        read_conll(tmp_path / "f", skip_bad_rows=True)
+
+
 def test_conllu_and_chosen_columns(tmp_path):
     line = "{}\t{}\t_\t{}\t{}\t_\t0\tdep\t_\t_\n".format
     words = line("1-2", "it's", "_", "_") + line(1, "it", "PRON", "PRP") + line(2, "'s", "AUX", "V")
