@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from npseq.autograd.graph import Target, TensorBase, wrap
-from npseq.autograd.hooks import accumulate
+from npseq.autograd.graph import Target, TensorBase, accumulate, wrap
 from npseq.autograd.pruning import gradients_at
 from npseq.autograd.views import follow_base
 from npseq.autograd.walk import walk

@@ -40,7 +40,7 @@ class Node:
         self.backward: Backward | None = backward  # None once it has been freed
         self.inputs = inputs  # for each argument; None if it wants no gradient
         self.guards = guards  # for each tensor that backward reads
-        self.order = next(_clock)  # smaller for a later node
+        self.order = next(_clock)  # counts down, so that a heap gives the latest node first
 
     def name(self) -> str:
         return self.op.name
@@ -73,3 +73,13 @@ def wrap(array: Array, writes: list[int] | None = None, into: Tensor | None = No
     tensor._array, tensor._writes, tensor._requires_grad = array, writes or [0], False
     tensor._node = tensor._grad = tensor._base = None
     return tensor
+
+
+def accumulate(tensor: Tensor, gradient: Array) -> None:
+    """tensor.grad += gradient"""
+    if tensor._grad is None:
+        tensor._grad = wrap(gradient)
+    else:
+        with np.errstate(all="ignore"):
+            tensor._grad._array += gradient
+        tensor._grad._writes[0] += 1

@@ -10,10 +10,8 @@ import weakref
 from collections.abc import Callable, MutableMapping
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from npseq.autograd.grad_mode import no_grad
-from npseq.autograd.graph import Hooks, Node, Target, TensorBase, wrap
+from npseq.autograd.graph import Hooks, Node, Target, TensorBase, accumulate, wrap
 from npseq.errors import InputError
 from npseq.ops.operation import Array
 
@@ -74,13 +72,3 @@ def retain(tensor: Tensor, node: Node) -> None:
             accumulate(owner, grad._array)
 
     hooks_of(node)[KEEP] = keep
-
-
-def accumulate(tensor: Tensor, gradient: Array) -> None:
-    """tensor.grad += gradient"""
-    if tensor._grad is None:
-        tensor._grad = wrap(gradient)
-    else:
-        with np.errstate(all="ignore"):
-            tensor._grad._array += gradient
-        tensor._grad._writes[0] += 1

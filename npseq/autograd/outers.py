@@ -3,7 +3,7 @@
 import numpy as np
 
 from npseq import cores
-from npseq.ops.kernels import product, shares, start_product
+from npseq.ops.kernels import nonzero_rows, product, shares, start_product
 from npseq.ops.operation import Array, Outer
 
 GATHERED_ROWS = 256  # this many make a product that runs at full speed
@@ -38,6 +38,8 @@ class OuterSum:
         self._collect()
         outers, self.waiting = self.waiting, []
         a, b = outers[0] if len(outers) == 1 else map(np.concatenate, zip(*outers))
+        rows = nonzero_rows(a, b.shape[1])  # padding has no gradient
+        a, b = a[rows], b[rows]
         count = min(shares(a.T, b), cores.free_threads())
         if count < 2 or cores.leave_to_blas(is_short=False):
             self._add(product(a.T, b))

@@ -22,7 +22,7 @@ def apply(op: Operation, *args: Any, **options: object) -> Any:
     """Run `op` on the arrays of the tensors among `args`, and return a tensor for each result."""
     arrays, inputs, are_plain = unwrap(args)
     forward = op.forward if are_plain and op.is_own else adapted(op, arrays, inputs)
-    try:
+    try:  # this is `forward(*arrays, **options)`, with NumPy's warnings off
         y, backward = quiet.copy().run(forward, *arrays, **options)
     except ValueError as error:
         raise contract.failure(op, arrays, error) from None

@@ -31,15 +31,16 @@ def attention(
 
     Backward, through the same lines from the last to the first:
 
-        dv = αᵀ @ dy        dα = dy @ vᵀ
+        dv = αᵀ @ dy
+        dα = dy @ vᵀ + dα_outside       the last term is there if the loss used α itself
         dp = dα · drop
-        ds = softmax′(dp)
+        ds = p · (dp − Σ p · dp)        which is softmax's own backward
         dq = scale · ds @ k         dk = scale · dsᵀ @ q        dmask = ds
     """
     s = product(scale * q, k.mT, plus=mask)
     p, softmax_backward = softmax(s, -1)
     alpha = p if drop is None else p * drop
-    y = product_like(q, alpha, v)  # in q's layout, so that the heads join again without a copy
+    y = product_like(alpha, v, like=q)  # laid out as q is, so the heads join again without a copy
 
     def backward(dy: Array | None, dalpha_outside: Array | None = None) -> Gradients:
         dy = np.zeros((*alpha.shape[:-1], v.shape[-1]), v.dtype) if dy is None else dy
@@ -47,8 +48,8 @@ def attention(
         dalpha = product(dy, v.mT, plus=dalpha_outside)
         dp = dalpha if drop is None else dalpha * drop
         (ds,) = softmax_backward(dp)
-        dq = scale * product_like(q, ds, k)
-        dk = scale * product_like(k, ds.mT, q)
+        dq = scale * product_like(ds, k, like=q)
+        dk = scale * product_like(ds.mT, q, like=k)
         return dq, dk, dv, ds
 
     return (y, alpha.copy()) if weights else y, backward

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npseq.ops.kernels import product, sparse_if_mostly_zero, sum_rows
+from npseq.ops.kernels import product, sparse_product, sum_rows
 from npseq.ops.operation import Array, Backward, Gradients, operation
 from npseq.ops.windows import Windows
 
@@ -39,14 +39,10 @@ def convolution(x: Array, W: Array, b: Array | None, windows: Windows) -> tuple[
 
     def backward(dy: Array) -> Gradients:
         dY = _channels_last(dy).reshape(-1, len(F))
+        dX = lambda: sparse_product(dY, F)
+        dF = sparse_product(dY.T, X)
         db = sum_rows(dY)
-        dY = sparse_if_mostly_zero(dY)  # as it is after a maximum over time
-        dF = product(dY.T, X)
-
-        def dx() -> Array:
-            dX = product(dY, F)
-            return _channels_first(windows.paste(dX, shape))
-
+        dx = lambda: _channels_first(windows.paste(dX(), shape))
         return dx, _channels_first(dF.reshape(W.shape)), db
 
     return _channels_first(Y.reshape(*places, len(F))), backward

@@ -107,8 +107,6 @@ def as_matrix(x: Array) -> Array:
 
 def product(a: Array, b: Array, plus: Array | None = None, out: Array | None = None) -> Array:
     """a @ b + plus,  for matrices or stacks of them. The cores share a large one."""
-    if type(a) is not np.ndarray:  # see `sparse_if_mostly_zero`
-        return a @ b
     if a.size * b.shape[-1] <= THREADED and b.size <= THREADED:
         return _multiply(a, b, plus, out)
     count, is_threaded = shares(a, b), a.shape[-2] * a.shape[-1] * b.shape[-1] > THREADED
@@ -152,7 +150,7 @@ def start_product(
     return y, cores.Job(lambda arrays: _multiply(*arrays), parts, helpers)
 
 
-def product_like(like: Array, a: Array, b: Array) -> Array:
+def product_like(a: Array, b: Array, like: Array) -> Array:
     """a @ b,  with its axes in the order in memory that those of `like` have."""
     if a.shape[:-1] != like.shape[:-1] or 0 in like.strides:
         return product(a, b)
@@ -267,15 +265,27 @@ def at_rows(values: Array, rows: Array | slice, count: int) -> Array:
     return matrix
 
 
-def sparse_if_mostly_zero(x: Array) -> Array:
-    """A large matrix that is nearly all zeros, in a form whose products skip them; else x."""
-    if x.size < 16 * SMALL or 20 * np.count_nonzero(nonzero := x != 0) > x.size:
-        return x
+def padded_product(dy: Array, W: Array) -> Array:
+    """dy @ W,  leaving out the rows where dy is all zero, as it is at padding."""
+    rows = nonzero_rows(dy, W.shape[1])
+    return at_rows(product(dy[rows], W), rows, len(dy))
+
+
+def sparse_product(a: Array, b: Array) -> Array:
+    """a @ b,  leaving out the zeros if a is nearly all zeros, as a gradient is after a maximum."""
+    if a.size < 16 * SMALL or 20 * np.count_nonzero(nonzero := a != 0) > a.size:
+        return product(a, b)
     from scipy import sparse
 
-    rows, columns = np.divmod(np.flatnonzero(nonzero), x.shape[1])
-    starts = rows.searchsorted(np.arange(len(x) + 1))
-    return sparse.csr_array((x[rows, columns], columns, starts), x.shape)
+    rows, columns = np.divmod(np.flatnonzero(nonzero), a.shape[1])
+    starts = rows.searchsorted(np.arange(len(a) + 1))
+    return sparse.csr_array((a[rows, columns], columns, starts), a.shape) @ b
+
+
+def minus_one_hot(p: Array, t: Index) -> Array:
+    """p − one_hot(t),  in p's own memory."""
+    p[t] -= 1
+    return p
 
 
 def add_at(total: Array, index: Index, values: Array) -> None:

@@ -1,8 +1,12 @@
-"""Losses. A class loss gives a column ℓ, with one loss for each row of x: see `samples.py`."""
+"""Losses.
+
+A class loss is written for each sample alone. x has a row for each, `x[t]` picks each row's element
+at its target class, and ℓ is a column. `samples.py` takes the mean L = Σ ℓ / N, so dℓ = dL / N.
+"""
 
 import numpy as np
 
-from npseq.ops.kernels import log1p, max_along, sigmoid
+from npseq.ops.kernels import log1p, max_along, minus_one_hot, sigmoid
 from npseq.ops.operation import Array, Backward, Gradients, operation
 from npseq.ops.samples import class_loss
 from npseq.ops.softmax import exp_sum, log_softmax
@@ -12,12 +16,11 @@ from npseq.ops.softmax import exp_sum, log_softmax
 def cross_entropy(x: Array, t: tuple[Array, Array]) -> tuple[Array, Backward]:
     """ℓ = −log p[t],  where  p = softmax(x)  and t is the target class.
 
-        z = x − max x       e = exp(z)       S = Σ e       p = e / S
-        ℓ = log S − z[t]
+        z = x − max x       e = exp(z)       S = Σ e       ℓ = log S − z[t]
 
     ∂ log S / ∂x = p  and  ∂z[t] / ∂x = one_hot(t),  so
 
-        dx = dℓ · (p − one_hot(t)).
+        p = e / S           dx = dℓ · (p − one_hot(t))
     """
     z = x - max_along(x, 1)
     e = np.exp(z)
@@ -25,8 +28,8 @@ def cross_entropy(x: Array, t: tuple[Array, Array]) -> tuple[Array, Backward]:
     loss = np.log(S) - z[t]
 
     def backward(dloss: Array) -> Gradients:
-        dx = dloss / S * e  # dℓ · p
-        dx[t] -= dloss  # dℓ · one_hot(t)
+        p = e / S
+        dx = dloss * minus_one_hot(p, t)
         return (dx,)
 
     return loss, backward
@@ -71,6 +74,8 @@ def binary_cross_entropy(p: Array, t: Array) -> tuple[Array, Backward]:
     """y = −t · log p − (1 − t) · log(1 − p),  with each log held above −100.
 
     dp = dy · (p − t) / (p (1 − p)),   dt = dy · (log(1 − p) − log p).
+
+    As in PyTorch, the divisor is held above 10⁻¹², so that p = 0 or 1 has a finite gradient.
     """
     log_p, log_not_p = np.maximum(np.log(p), -100), np.maximum(log1p(-p), -100)
 
@@ -86,6 +91,7 @@ def binary_cross_entropy_with_logits(x: Array, t: Array, w: Array) -> tuple[Arra
 
     −log σ(∓x) = max(±x, 0) + log(1 + exp(−|x|)),  which cannot overflow.
     As (log σ)′ = 1 − σ:   dx = dy · ((1 − t) · σ(x) − w · t · (1 − σ(x))).
+    y is linear in t:        dt = dy · (−w · log σ(x) + log σ(−x)).
     """
     size = np.abs(x).clip(0, np.finfo(x.dtype).max)  # so that a sure, right logit is not 0 · ∞
     tail = log1p(np.exp(-size))

@@ -39,7 +39,9 @@ def layer_norm(x: Array, gamma: Array, beta: Array, eps: float) -> tuple[Array, 
     def backward(dy: Array) -> Gradients:
         dx_hat = dy * gamma
         dx = (dx_hat - mean(dx_hat) - x_hat * mean(dx_hat * x_hat)) / sigma
-        return dx, lambda: dy * x_hat, dy
+        dgamma = lambda: dy * x_hat
+        dbeta = dy
+        return dx, dgamma, dbeta
 
     return y, backward
 

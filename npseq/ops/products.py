@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from npseq import cores
-from npseq.ops.kernels import SHARE, SMALL, as_matrix, at_rows, nonzero_rows, product, sum_rows
+from npseq.ops.kernels import SHARE, SMALL, as_matrix, padded_product, product, sum_rows
 from npseq.ops.operation import Array, Backward, Gradients, Outer, Rows, operation
 
 
@@ -23,9 +23,9 @@ def matmul(a: Array, b: Array) -> tuple[Array, Backward]:
     """
 
     def backward(dy: Array) -> Gradients:
-        return lambda: product(dy, b.mT), Outer(a, dy) if dy.ndim == 2 else lambda: product(
-            a.mT, dy
-        )
+        da = lambda: product(dy, b.mT)
+        db = Outer(a, dy) if dy.ndim == 2 else lambda: product(a.mT, dy)  # both are aᵀ @ dy
+        return da, db
 
     return product(a, b), backward
 
@@ -41,12 +41,10 @@ def linear(x: Array, W: Array, b: Array | None) -> tuple[Array, Backward]:
 
     def backward(dy: Array) -> Gradients:
         dy = as_matrix(dy)
-        dy = dy[rows := nonzero_rows(dy, x.shape[1])]  # padding has no gradient
-        return (
-            lambda: at_rows(product(dy, W), rows, len(x)).reshape(shape),
-            Outer(dy, x[rows]),
-            lambda: sum_rows(dy),
-        )
+        dx = lambda: padded_product(dy, W).reshape(shape)
+        dW = Outer(dy, x)
+        db = lambda: sum_rows(dy)
+        return dx, dW, db
 
     return y.reshape(*shape[:-1], len(W)), backward
 

@@ -18,7 +18,7 @@ def class_loss(cost: float) -> Callable[[Forward], Operation]:
         def loss(
             x: Array, classes: Array, w: Array, counted: Array | None, total: bool, *more: object
         ) -> tuple[Array, Backward]:
-            # L = Σ w · ℓ  over the rows that are counted,  so  dℓ = dL · w.
+            # L = Σ w · ℓ  over the rows that are counted,  so  dℓ = dL · w.  A mean has w = 1 / N.
             count = len(x)
             rows = slice(None) if counted is None else counted[:, 0]
             x, classes, w = x[rows], classes[rows], w[rows] if len(w) == count else w

@@ -58,7 +58,7 @@ def logsumexp(x: Array, axis: int) -> tuple[Array, Backward]:
     e = np.exp(x - m)
 
     def backward(dy: Array) -> Gradients:
-        dx = dy / exp_sum(e, axis) * e
+        dx = dy * e / exp_sum(e, axis)
         return (dx,)
 
     return m + np.log(sum_over(e, (axis,))), backward

@@ -27,12 +27,11 @@ def test_keep_drops_nan_and_infinity(n):
     assert kernels.keep(np.tile([False, False, True, False], n), x).tolist() == [0, 0, -2, 0] * n
 
 
-def test_the_sparse_form_has_the_same_products():
+def test_the_sparse_product_skips_zeros_and_is_the_product():
     rng = np.random.default_rng(0)
     x, other = rng.normal(size=(900, 80)) * (rng.random((900, 80)) < 0.02), rng.normal(size=(80, 3))
-    sparse = kernels.sparse_if_mostly_zero(x)
-    assert sparse is not x
-    np.testing.assert_allclose(sparse @ other, x @ other, atol=1e-12)
+    expected, x[:, 0], other[0] = x[:, 1:] @ other[1:], 0, np.inf  # 0 · ∞ would be NaN
+    np.testing.assert_allclose(kernels.sparse_product(x, other), expected, atol=1e-12)
 
 
 def test_rows_are_skipped_only_if_they_are_all_zero():

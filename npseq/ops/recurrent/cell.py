@@ -1,10 +1,11 @@
 """What a recurrent cell gives the scan: one time step, forward and backward.
 
-Symbols, in every cell's file:
+Symbols, unless a cell's file says otherwise:
 
     x, a        the input, and the activation (hidden state) that a step hands on
     a_prev      the activation of the step before
     z           the gates before their nonlinearities:  z = W_ih x + b + W_hh a_prev
+    z_u, z_c    its blocks, one for each gate; z_c is that of the candidate c̃, which is called g
     da, dz      the loss's gradient with respect to a and z
     ·           the product element by element
 

@@ -25,7 +25,7 @@ class GRU(Cell):
         da_prev = da · k + W_hhᵀ dh         dW_hh = Σₜ dh a_prevᵀ         db_hh = Σₜ dh
     """
 
-    gates = ("r", "z", "c")
+    gates = ("r", "z", "c")  # k has PyTorch's letter here
 
     def __init__(self, W_hh: Array, b_hh: Array | None) -> None:
         super().__init__(W_hh, b_hh)
@@ -46,8 +46,9 @@ class GRU(Cell):
             dz_c = da * (1 - k) * (1 - g**2)
             dz_k = da * (a_prev - g) * k * (1 - k)
             dz_r = dz_c * m * r * (1 - r)
+            dh_r, dh_k, dh_c = dz_r, dz_k, dz_c * r
             dz = np.array([dz_r, dz_k, dz_c])
-            dh = np.array([dz_r, dz_k, dz_c * r])
+            dh = np.array([dh_r, dh_k, dh_c])
             da_prev = da * k + self.W.transposed_times(dh)
             return (da_prev,), (dz, dh)
 

@@ -63,7 +63,7 @@ def recurrent_layer(
     needs_backward: bool,
     observer: Observer | None,
 ) -> tuple[Arrays, Backward]:
-    """A cell, scanned over time: see `scan`. The results are y and the last states.
+    """A cell, scanned over time by `scan`, through `scan_rows`. Gives y and the last states.
 
     x is (time, batch, features), or the packed rows of a `timeline`. `rest` is the first states
     (None for zeros), each (directions, batch, hidden), and then W_ih, W_hh, b_ih, b_hh and the
@@ -81,17 +81,21 @@ def recurrent_layer(
     def inward(states: Sequence[Array | None]) -> Arrays:
         return tuple([zeros if s is None else s.swapaxes(0, 1) for s in states])
 
+    # 1. The input's share of the gates, for all N rows: a row is one step of one sequence.
     Z_x = np.empty((D, N, G * H), x.dtype)
     for d in range(D):
         _input_share(cell, xs[d], weights[d], Z_x[d])
+    # 2. The loop over time. Z_x becomes (gates, N, directions, hidden), and A has each row's a.
     step, Z_x = observer(cell) if observer else cell.step, Z_x.reshape(D, N, G, H).swapaxes(0, 2)
     A, last, scan_backward = scan_rows(step, Z_x, inward(first), timeline, needs_backward)
     y = timeline.aligned(A).reshape(*shape[:-1], D * H).swapaxes(0, time_axis)
 
     def backward(dy: Array | None, *dlast: Array | None) -> Gradients:
+        # 3. The loop back, which gives every row's dz.
         dA = np.zeros((N, D, H), x.dtype) if dy is None else dy.swapaxes(0, time_axis)
         A_prev, steps, dfirst = scan_backward(timeline.aligned(dA.reshape(N, D, H)), inward(dlast))
-        dZ, *terms = map(_as_rows, zip(*steps))
+        dZ, *terms = map(_as_rows, zip(*steps))  # each is (directions, N, gates · hidden)
+        # 4. The sums over time, and dx, to which both directions add.
         dweights: Gradients = ()
         for d in range(D):
             dweights += _weight_gradients(cell, xs[d], A_prev[:, d], dZ[d], *[v[d] for v in terms])

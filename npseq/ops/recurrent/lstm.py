@@ -32,7 +32,7 @@ class LSTM(Cell):
 
     def step(self, z_x: Array, state: Arrays) -> Stepped:
         a_prev, c_prev = state
-        z_u, z_f, z_c, z_o = z_x + self.W.times(a_prev)
+        z_u, z_f, z_c, z_o = z_x + self.W.times(a_prev)  # the first axis is the gates
         u = sigmoid(z_u)
         f = sigmoid(z_f)
         g = np.tanh(z_c)

@@ -1,5 +1,8 @@
-"""The scan over sequences of different lengths: one scan for each stretch of time in which the
-same sequences are running."""
+"""The scan over a batch of sequences, in stretches of time that hand their state on.
+
+A stretch ends where a sequence does, so padding costs nothing. It also ends after `STRETCH` steps,
+where a gradient that has vanished is set to 0.
+"""
 
 from collections.abc import Callable
 
@@ -21,7 +24,7 @@ def scan_rows(
 
     Backward gives a_prev for all rows, each step's (dz, ...), and the first state's gradient.
     """
-    outputs, ended, stretches = [], [], []
+    outputs, ended, a_prevs, backwards = [], [], [], []
     for _, rows, steps, n in timeline.stretches:
         if n < len(state[0]):  # some sequences have ended
             ended.append([s[n:] for s in state])
@@ -31,23 +34,21 @@ def scan_rows(
         a = [s[0] for s in states]
         outputs += a
         if needs_backward:
-            stretches.append(([state[0], *a[:-1]], scan_backward))
+            a_prevs += [state[0], *a[:-1]]  # each step began with the a of the one before
+            backwards.append(scan_backward)
         state = states[-1]
 
     def backward(dA: Array, dlast: Arrays) -> tuple[Array, list[Arrays], Arrays]:
         dzs: list[list[Arrays]] = []
         dstate = tuple([ds[: timeline.sizes[-1]] for ds in dlast])
-        for (t, rows, steps, n), (_, scan_backward) in zip(
-            timeline.stretches[::-1], stretches[::-1]
-        ):
-            if n > (later := len(dstate[0])):  # some sequences end here
+        for (t, rows, steps, n), scan_backward in zip(timeline.stretches[::-1], backwards[::-1]):
+            if n > (later := len(dstate[0])):  # some sequences end here, and their dlast joins in
                 dstate = tuple([np.concatenate([a, b[later:n]]) for a, b in zip(dstate, dlast)])
             dz, dstate = scan_backward(dA[rows].reshape(steps, n, *dA.shape[1:]), dstate)
             dzs.append(dz)
             if t and t % STRETCH == 0:  # a vanished gradient is dropped before it gets slow
                 dstate = tuple(map(without_tiny, dstate))
-        A_prev = np.concatenate([a for a_prevs, _ in stretches for a in a_prevs])
-        return A_prev, [dz for stretch in dzs[::-1] for dz in stretch], dstate
+        return np.concatenate(a_prevs), [dz for stretch in dzs[::-1] for dz in stretch], dstate
 
     last = tuple(map(np.concatenate, zip(state, *ended[::-1]))) if ended else state
     return np.concatenate(outputs), last, backward

@@ -30,8 +30,10 @@ class PeepholeLSTM(LSTM):
 
     def step(self, z_x: Array, state: Arrays) -> Stepped:
         (_, c_prev), (z_u, z_f, z_c, z_o), (p_u, p_f, p_o) = state, z_x, self.p
-        z_x = np.array([z_u + p_u * c_prev, z_f + p_f * c_prev, z_c, z_o + p_o * c_prev])
-        state, lstm_backward = super().step(z_x, state)
+        z_u = z_u + p_u * c_prev
+        z_f = z_f + p_f * c_prev
+        z_o = z_o + p_o * c_prev
+        state, lstm_backward = super().step(np.array([z_u, z_f, z_c, z_o]), state)
 
         def backward(da: Array, dc: Array) -> tuple[Arrays, Arrays]:
             (da_prev, dc_prev), (dz,) = lstm_backward(da, dc)

@@ -45,7 +45,7 @@ class ReluRNN(Cell):
         a = np.maximum(z, 0)
 
         def backward(da: Array) -> tuple[Arrays, Arrays]:
-            dz = keep(a > 0, da[None])
+            dz = keep(a > 0, da)
             da_prev = self.W.transposed_times(dz)
             return (da_prev,), (dz,)
 

@@ -17,7 +17,8 @@ def scan(step: Step, z_xs: Array, state: Arrays) -> tuple[list[Arrays], ScanBack
         daₜ = dyₜ + da_prev,    where da_prev is what step t + 1 sent back,
 
     and the cell's backward turns that into dzₜ and the next da_prev. Any other state, such as the
-    LSTM's c, reaches the loss through the next step alone.
+    LSTM's c, reaches the loss through the next step alone. The last step has no next one: its
+    `dstate` is the gradient of the last state, which is 0 unless the loss used that too.
     """
     states, step_backwards = [], []
     for z_x in z_xs:
@@ -30,8 +31,8 @@ def scan(step: Step, z_xs: Array, state: Arrays) -> tuple[list[Arrays], ScanBack
         for t in reversed(range(len(dys))):
             da_prev, *others = dstate
             da = dys[t] + da_prev
-            dstate, dz = step_backwards[t](da, *others)
-            dzs.append(dz)
+            dstate, dz_and_terms = step_backwards[t](da, *others)
+            dzs.append(dz_and_terms)
         return dzs[::-1], dstate
 
     return states, backward
