@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from npseq.text import read_text, tables
-from npseq.text.delimited import find_header
+from npseq.text.delimited import HEADER_WITHIN, find_header
 from npseq.text.files import (
     FilePath,
     counted,
@@ -162,10 +162,15 @@ def _column(text: str, file: DataFile, column: Mapping[str, str], remembered: bo
 def texts_of_table(text: str, file: DataFile, column: str, remembered: bool) -> Records | None:
     """A language model learns a table's texts, and not its commas. None if this is plain text."""
     start, named_as_table = text[:100_000].lstrip(), suffix_of(file.path) in tables.SUFFIXES
+    lines = start.split("\n")[:HEADER_WITHIN]
+
+    def has(name: str) -> bool:
+        if named_as_table and find_header(lines, [name]):
+            return True
+        return tables.begins_a_table(start, name) and not lines[0].strip().isalpha()  # a heading
+
     if column == "text" or (remembered and not named_as_table):  # it need not be a table
-        has_cells = named_as_table or not start.partition("\n")[0].strip().isalpha()
-        found = [c for c in (column, "text") if has_cells and tables.begins_a_table(start, c)]
-        if not found:
+        if not (found := list(filter(has, (column, "text")))):
             if named_as_table:
                 advice = "if it is a table, choose one with --text-column"
                 warn(f"{file.path} has no column 'text', so it is read as plain text; {advice}")

@@ -84,6 +84,8 @@ def test_each_token_of_running_text_is_scored_once(model, length, tmp_path):
     ("name", "header", "row", "options"),
     [
         ("a.csv", "id,Text\n", '7,"{}"\n', {}),
+        ("a.csv", "sep=;\nid;text\n", "7;{}\n", {}),
+        ("a.csv", "text\n", "{}\n", {}),
         ("a.jsonl", "", '{{"id": 7, "text": "{}"}}\n', {}),
         ("a.txt", "id\tverse\n", "7\t{}\n", {"text_column": "verse"}),
         ("a.tsv", "", "7\t{}\n", {"text_column": "2"}),
