@@ -16,6 +16,7 @@ USUAL_TITLES = {"label", "class", "category", "text", "sentence", "source", "tar
 
 # A program that quotes cells would have quoted this one.
 _QUOTE_INSIDE_TSV_CELL = re.compile(r'(?:^|\t) *[^ "\t][^"\t]*"')
+_QUOTED_TSV_CELL = re.compile(r'(?<![^\t]) *"(?:[^"]|"")*" *(?![^\t])')
 _SEPARATOR_LINE = re.compile(r'"?sep=.?"?[\t,;|]*', re.IGNORECASE)  # a hint for Excel
 
 Record = tuple[int, list[str] | None]  # the first line, and the cells unless the quoting is broken
@@ -109,7 +110,8 @@ class Delimited:
             return quoted
         if quoted.faults:  # the reading with fewer faults, or else the one that gets further
             return min(quoted, plain, key=lambda t: (len(t.faults), [-n for n, _ in t.faults]))
-        unquoted = tabs and (swallowing or any(map(_QUOTE_INSIDE_TSV_CELL.search, body)))
+        bare = (_QUOTED_TSV_CELL.sub("", line) for line in body if '"' in line)
+        unquoted = tabs and (swallowing or any(map(_QUOTE_INSIDE_TSV_CELL.search, bare)))
         if unquoted and not plain.faults:
             return plain
         if swallowing and (tabs or not plain.faults):

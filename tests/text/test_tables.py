@@ -66,6 +66,10 @@ def test_a_table_reads_the_same_in_every_form(read, rows, data):
     assert read(content, encoding=encoding) == rows
 
 
+def test_a_tab_in_every_quoted_cell_is_part_of_the_text(read):
+    assert read('label\ttext\npos\t"a\tb"\nneg\t"c\td"\n') == [("pos", "a\tb"), ("neg", "c\td")]
+
+
 @drawn
 @given(tables('ab 猫,\n"\\'), st.booleans(), st.data())
 def test_json_lines_read_the_same(read, rows, escaped, data):
