@@ -10,7 +10,7 @@ import npseq
 from npseq import nn, testing
 from npseq.autograd.gradcheck import GradcheckError
 from npseq.ops.recurrent import packing
-from npseq.optim import adam
+from npseq.optim import elementwise
 
 LONG_SCAN = "layer(nn.LSTM(2, 3))(randn(70, 2, 2))"
 LONG_RUN = """
@@ -22,7 +22,7 @@ p.detach()
 
 
 @pytest.mark.parametrize(
-    "module, case", [(packing, LONG_SCAN), (adam, LONG_RUN)], ids=["scan", "adam"]
+    "module, case", [(packing, LONG_SCAN), (elementwise, LONG_RUN)], ids=["scan", "adam"]
 )
 def test_pytorch_agrees_and_would_not_if_all_were_dropped(module, case, monkeypatch):
     assert_parity(case)
@@ -32,7 +32,9 @@ def test_pytorch_agrees_and_would_not_if_all_were_dropped(module, case, monkeypa
 
 
 def test_the_registrys_cases_are_long_enough_to_see_the_flush(monkeypatch):
-    @settings(max_examples=10, derandomize=True, phases=[Phase.generate])
+    @settings(
+        max_examples=100, derandomize=True, phases=[Phase.generate], report_multiple_bugs=False
+    )
     @given(st.data())
     def check(data):
         data.draw(testing.cases("LSTM")).check()

@@ -16,6 +16,8 @@ from npseq.autograd.graph import TensorBase
 from npseq.autograd.slips.rule import Rule
 from npseq.ops.operation import Array
 
+MOST_ARRAYS = 150  # each costs a run of the whole backward, so a long loop would take minutes
+
 
 def meddled(
     rule: Rule, change: Callable[[int, Array], None]
@@ -74,9 +76,14 @@ def mended(rule: Rule, fixes: list[tuple[Array, Array]]) -> dict[int, Array]:
 def each_changed(
     rule: Rule, change: Callable[[Array], Array], only: Callable[[Array], bool]
 ) -> Iterator[tuple[str | None, dict[int, Array]]]:
-    """For each array that `only` accepts: its name, and the gradients if it alone is changed."""
+    """For each array that `only` accepts: its name, and the gradients if it alone is changed.
+
+    A backward of more than `MOST_ARRAYS` arrays gives none.
+    """
     chosen: set[int] = set()
     names = meddled(rule, lambda number, x: chosen.add(number) if only(x) else None)[1]
+    if len(names) > MOST_ARRAYS:
+        return
 
     def change_once(waiting: set[int], number: int, x: Array) -> None:
         if number in waiting:
