@@ -91,7 +91,7 @@ def recurrent_layer(
     y = timeline.aligned(A).reshape(*shape[:-1], D * H).swapaxes(0, time_axis)
 
     def backward(dy: Array | None, *dlast: Array | None) -> Gradients:
-        # 3. The loop back, which gives every row's dz.
+        # 3. The loop back, which gives every row's dz. A result that L did not use has None: 0.
         dA = np.zeros((N, D, H), x.dtype) if dy is None else dy.swapaxes(0, time_axis)
         A_prev, steps, dfirst = scan_backward(timeline.aligned(dA.reshape(N, D, H)), inward(dlast))
         dZ, *terms = map(_as_rows, zip(*steps))  # each is (directions, N, gates · hidden)
