@@ -226,6 +226,9 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
         raise InputError(f"randperm: n cannot be negative, got {n}")
     options["dtype"] = options.get("dtype") or dtypes.int64
     blank = empty(0, **options)
+    last = np.arange(max(n - 2, 0), n)
+    if (last.astype(blank._array.dtype) != last).any():
+        raise InputError(f"randperm: {blank.dtype} cannot hold every integer below {n}")
     order = np.asarray(stream_of(generator).permutation(int(n)))
     return _holding(blank, order.astype(blank._array.dtype, copy=False))
 

@@ -232,3 +232,10 @@ def test_tensors_print_as_in_pytorch(options):
 
     for ours, theirs in zip(printed(npseq), printed(pytorch())):
         assert ours == theirs
+
+
+@pytest.mark.parametrize("dtype, most", [(npseq.uint8, 256), (npseq.float16, 2049)])
+def test_randperm_refuses_a_dtype_that_would_repeat_numbers(dtype, most):
+    assert sorted(npseq.randperm(most, dtype=dtype).tolist()) == list(range(most))
+    with pytest.raises(ValueError, match="cannot hold every integer"):
+        npseq.randperm(most + 1, dtype=dtype)
