@@ -10,7 +10,7 @@ GATHERED_ROWS = 256  # this many make a product that runs at full speed
 
 
 class OuterSum:
-    """Σ aᵀ @ b.  A weight that is used in a loop gets a few rows at each step, and one product of
+    """Σ aᵀ b.  A weight that is used in a loop gets a few rows at each step, and one product of
     many rows costs a fraction of a product and a sum for each few. Nothing waits for it either, so
     a large one is left to the other cores while the walk goes on."""
 

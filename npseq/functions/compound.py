@@ -62,7 +62,7 @@ def _plus(name: str, x: Tensor, y: Tensor, beta: float, alpha: float) -> Tensor:
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
-    """β · input + α · mat1 @ mat2"""
+    """β · input + α · mat1 mat2"""
     return _plus("addmm", input, mm(mat1, mat2), beta, alpha)
 
 
@@ -70,7 +70,7 @@ def addmm(
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
-    """β · input + α · batch1 @ batch2,  for stacks of matrices."""
+    """β · input + α · batch1 batch2,  for stacks of matrices."""
     return _plus("baddbmm", input, bmm(batch1, batch2), beta, alpha)
 
 

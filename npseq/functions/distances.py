@@ -31,7 +31,7 @@ def normalize(
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """x₁ · x₂ / (max(‖x₁‖, ε) · max(‖x₂‖, ε))  along `dim`. The two broadcast."""
+    """x₁ᵀx₂ / (max(‖x₁‖, ε) · max(‖x₂‖, ε))  along `dim`. The two broadcast."""
     xs = promoted("cosine_similarity", x1, x2)
     shape = broadcast("cosine_similarity", *xs)[0].shape
     axis = axis_of("cosine_similarity", dim, len(shape)) - len(shape)

@@ -11,7 +11,7 @@ from npseq.nn import functional as F
 
 
 class RNNClassifier(Classifier):
-    """logits = W · pool(rnn(embedding(ids))) + b
+    """logits = W pool(rnn(embedding(ids))) + b
 
     embedding_size: None feeds one-hot vectors, and has no `embedding`.
     pooling:        "last" takes each direction's final state: the forward one after the last real

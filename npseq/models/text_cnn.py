@@ -11,7 +11,7 @@ from npseq.nn import functional as F
 
 
 class PooledConvolutions(nn.Module):
-    """feature = relu(max over t of  w · x[t : t + height] + b),  for `filters` of each height.
+    """feature = relu(max over t of  wᵀx[t : t + height] + b),  for `filters` of each height.
 
     From vectors (batch, length, input_size) and their lengths to (batch, size). A window lies
     within its sequence; a sequence shorter than the filter has one, filled out with zeros.

@@ -24,18 +24,18 @@ def attention(
 ) -> tuple[Array | tuple[Array, Array], Backward]:
     """Each query takes a mean of the values, weighted by how well their keys match it.
 
-        s = scale · q @ kᵀ + mask       the scores; the mask is −∞ at a hidden key
+        s = scale · q kᵀ + mask         the scores; the mask is −∞ at a hidden key
         p = softmax(s)                  over the keys
         α = p · drop                    dropout: 0, or 1 over the share that is kept
-        y = α @ v                       with `weights`, α is a second result
+        y = α v                         with `weights`, α is a second result
 
     Backward, through the same lines from the last to the first:
 
-        dv = αᵀ @ dy
-        dα = dy @ vᵀ + dα_outside       the last term is there if the loss used α itself
+        dv = αᵀ dy
+        dα = dy vᵀ + dα_outside         the last term is there if the loss used α itself
         dp = dα · drop
         ds = p · (dp − Σ p · dp)        which is softmax's own backward
-        dq = scale · ds @ k         dk = scale · dsᵀ @ q        dmask = ds
+        dq = scale · ds k           dk = scale · dsᵀ q          dmask = ds
     """
     s = product(scale * q, k.mT, plus=mask)
     p, softmax_backward = softmax(s, -1)

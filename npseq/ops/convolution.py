@@ -28,7 +28,7 @@ def convolution(x: Array, W: Array, b: Array | None, windows: Windows) -> tuple[
 
     With each window of x as one row of X, and each filter as one row of F, this is a linear layer:
 
-        Y = X @ Fᵀ + b,     so     dX = dY @ F,     dF = dYᵀ @ X,     db = Σ dY.
+        Y = X Fᵀ + b,     so     dX = dY F,     dF = dYᵀ X,     db = Σ dY.
 
     The rows of dX are added back to the places in x that they were cut from.
     """

@@ -32,9 +32,9 @@ def take(x: Array, index: Index) -> tuple[Array, Backward]:
 
 @operation(reads="ids", moves=True)
 def embedding(table: Array, ids: Array, padding: int | None) -> tuple[Array, Backward]:
-    """y = table[ids],  which is one_hot(ids) @ table without the zeros.
+    """y = table[ids],  which is one_hot(ids) table,  without the zeros.
 
-    So  dtable = one_hot(ids)ᵀ @ dy:  each row sums the dy of its uses. Padding is not trained.
+    So  dtable = one_hot(ids)ᵀ dy:  each row sums the dy of its uses. Padding is not trained.
     """
 
     def backward(dy: Array) -> Gradients:

@@ -40,7 +40,7 @@ class Scatter(NamedTuple):
 
 
 class Outer(NamedTuple):
-    """The gradient  Σᵢ aᵢ bᵢᵀ = aᵀ @ b:  the sum of the outer products of two matrices' rows."""
+    """The gradient  Σᵢ aᵢ bᵢᵀ = aᵀ b:  the sum of the outer products of two matrices' rows."""
 
     a: Array
     b: Array

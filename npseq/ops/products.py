@@ -17,14 +17,14 @@ def outer_sum(a: Array, b: Array) -> Array:
 
 @operation(reads={"a": "b", "b": "a"})
 def matmul(a: Array, b: Array) -> tuple[Array, Backward]:
-    """y = a @ b,  for matrices or stacks of them.
+    """y = a b,  for matrices or stacks of them.
 
-    yᵢⱼ = Σₖ aᵢₖ bₖⱼ,  so  da = dy @ bᵀ  and  db = aᵀ @ dy.
+    yᵢⱼ = Σₖ aᵢₖ bₖⱼ,  so  da = dy bᵀ  and  db = aᵀ dy.
     """
 
     def backward(dy: Array) -> Gradients:
         da = lambda: product(dy, b.mT)
-        db = Outer(a, dy) if dy.ndim == 2 else lambda: product(a.mT, dy)  # both are aᵀ @ dy
+        db = Outer(a, dy) if dy.ndim == 2 else lambda: product(a.mT, dy)  # both are aᵀ dy
         return da, db
 
     return product(a, b), backward
@@ -32,9 +32,9 @@ def matmul(a: Array, b: Array) -> tuple[Array, Backward]:
 
 @operation(reads={"x": "W", "W": "x"})
 def linear(x: Array, W: Array, b: Array | None) -> tuple[Array, Backward]:
-    """y = x @ Wᵀ + b,  with every leading axis of x a row.
+    """y = x Wᵀ + b,  with every leading axis of x a row.
 
-    dx = dy @ W,   dW = dyᵀ @ x,   db = Σ dy over the rows.
+    dx = dy W,   dW = dyᵀ x,   db = Σ dy over the rows.
     """
     shape, x = x.shape, as_matrix(x)
     y = product(x, W.T, plus=b)

@@ -89,7 +89,7 @@ class Run:
         return falls
 
     def estimated_falls(self) -> Array:
-        """(tokens,): the score's fall to first order,  dx · (x − x_hidden)."""
+        """(tokens,): the score's fall to first order,  dxᵀ(x − x_hidden)."""
         falls = np.zeros(len(self.reading.tokens))
         for embedding, _, hidden in self.reading.inputs:
             for (at, _), (x, dx) in zip(self.windows, self.passes(embedding)):
