@@ -25,6 +25,7 @@ SETS = {
     "wikigold": ("tag", "conll", "f1", 0.52, 2, 3),
     "shakespeare": ("lm", "txt", "loss", 1.48, 3, 1),
     "multi30k": ("translate", "tsv", "bleu", 40, 10, 1),
+    "tatoeba": ("translate", "tsv", "bleu", 30, 3, 1),
     "jsb": ("music", "json", "loss", 8.45, 2, 1),
 }
 LOWEST_KEY, KEYS = 21, 88
@@ -32,9 +33,10 @@ LOWEST_KEY, KEYS = 21, 88
 
 def train_text(data, name, seed):
     """Returns a function that scores the trained model on the test file."""
-    task, suffix = SETS[name][:2]
+    task, suffix, _, _, minutes, _ = SETS[name]
     train, valid, test = (data / name / f"{part}.{suffix}" for part in ("train", "valid", "test"))
-    model = tasks.train(task, train, valid=valid if valid.exists() else None, seed=seed, quiet=True)
+    valid = valid if valid.exists() else None
+    model = tasks.train(task, train, valid=valid, minutes=minutes, seed=seed, quiet=True)
     return lambda: model.evaluate(test)
 
 

@@ -198,7 +198,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     add("--out", metavar="PAGE", required=True, help="the .html file to write; it works offline")
 
     add = command("data", _data, "fetch a public data set").add_argument
-    add("name", metavar="NAME", help="mr, trec, csl, wikigold, shakespeare, multi30k or jsb")
+    add("name", metavar="NAME", help="mr, trec, csl, wikigold, shakespeare, multi30k, tatoeba, jsb")
     add("folder", metavar="DIR", help="receives NAME/ and original/NAME/")
     add("--server", metavar="URL", help="a mirror that serves /OWNER/REPOSITORY/COMMIT/PATH")
     return parser, commands.choices

@@ -1,4 +1,4 @@
-"""Fetch seven public data sets, each from a pinned commit and by checksum, and prepare them."""
+"""Fetch eight public data sets, each from a pinned commit and by checksum, and prepare them."""
 
 import random
 import time
@@ -69,6 +69,17 @@ def _multi30k(*files: bytes) -> dict[str, str]:
     return {
         f"{part}.tsv": _table(zip(_lines(german), _lines(english)), ("source", "target"))
         for part, german, english in zip(("train", "valid", "test"), files[::2], files[1::2])
+    }
+
+
+def _tatoeba(data: bytes) -> dict[str, str]:
+    pairs = [(chinese, english) for english, chinese in (s.split("\t") for s in _lines(data))]
+    sentences = list(dict.fromkeys(english for _, english in pairs))
+    random.Random(0).shuffle(sentences)
+    tested = set(sentences[:1000])  # with all their translations, so that none is trained on
+    return {
+        "train.tsv": _table((p for p in pairs if p[1] not in tested), ("source", "target")),
+        "test.tsv": _table((p for p in pairs if p[1] in tested), ("source", "target")),
     }
 
 
@@ -164,6 +175,14 @@ SOURCES = {
             ),
         },
         _multi30k,
+    ),
+    "tatoeba": Source(
+        "Chinese and English sentences, by Tatoeba's contributors",
+        "none stated there; Tatoeba's sentences are CC BY 2.0 FR",
+        "jayeew/MachineTranslation-Transformer",
+        "914d92902a587a7e6af61984bc4c757378d76b57",
+        {"cmn.txt": "d6f0916ed3f036b8e1ec37619136f0a0f7ad74a9561b4d48df7a157194c7bb6b"},
+        _tatoeba,
     ),
     "jsb": Source(
         "Bach's chorales, split by Boulanger-Lewandowski et al. (2012)",
