@@ -1,6 +1,6 @@
-"""What the notebooks share: figures, schematics, and the checking of exercises."""
+"""Figures of one style, and schematics of boxes and arrows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -19,34 +19,6 @@ FILLS = {
     "grey": "#ececec",
     "white": "#ffffff",
 }
-
-
-def check(test: Callable[[], None]) -> None:
-    """Run an exercise's test at once and print the verdict. A wrong answer stops nothing."""
-    try:
-        test()
-    except NotImplementedError:
-        print("Not solved yet.")
-    except AssertionError as error:
-        print(f"Not right yet: {str(error).strip() or 'a check failed.'}")
-    except Exception as error:
-        print(f"Not right yet: {type(error).__name__}: {error}")
-    else:
-        print("Correct.")
-
-
-def assert_close(answer: Any, expected: Any, tolerance: float = 1e-5) -> None:
-    """Compare numbers, arrays or tensors. The message does not give the expected values away."""
-    if answer is ...:
-        raise NotImplementedError
-    assert answer is not None, "the answer is None; is a `return` missing?"
-    answer, expected = (
-        np.array(v.tolist() if hasattr(v, "tolist") else v, float) for v in (answer, expected)
-    )
-    assert answer.shape == expected.shape, f"the shape is {answer.shape}, not {expected.shape}"
-    assert np.allclose(answer, expected, tolerance, tolerance), (
-        f"got {np.array2string(answer, precision=4, threshold=12)}, which is not the value"
-    )
 
 
 def figure(
