@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from npseq.decoding.interface import (
+    End,
     Generator,
     Hypothesis,
     allowed_log_probabilities,
     attention_of,
+    end_token,
     evaluating,
     length_limits,
     select,
@@ -17,7 +19,6 @@ from npseq.decoding.interface import (
 from npseq.errors import InputError
 from npseq.functions.creation import from_numpy, tensor
 from npseq.ops.operation import Array
-from npseq.text import EOS
 
 
 class _Beam(NamedTuple):
@@ -78,7 +79,7 @@ def beam_search(
     n_best: int = 1,
     length_penalty: float = 0.0,
     max_length: int | Sequence[int] = 100,
-    eos: int | None = EOS,
+    eos: End = "own",
     banned: Sequence[int] = (),
     attention: bool = False,
 ) -> list[list[Hypothesis]]:
@@ -96,6 +97,7 @@ def beam_search(
     with evaluating(model):
         step = model.start(given)
         limits = length_limits(max_length, len(step.logits)).tolist()
+        eos = end_token(model, eos)
         searches = [_Search(width, n_best, length_penalty, limit, eos) for limit in limits]
         while True:
             log_p = from_numpy(allowed_log_probabilities(model, step, banned))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from npseq.autograd import no_grad
 from npseq.errors import InputError
 from npseq.ops.operation import Array
 from npseq.tensors import Tensor
+from npseq.text import EOS
+
+End = int | None | Literal["own"]  # the id that ends a sequence: this one, none, or the model's
 
 
 class Step(NamedTuple):
@@ -27,7 +30,8 @@ class Step(NamedTuple):
 
 
 class Generator(Protocol):
-    """A model that writes one token at a time. Ids in its optional `never` are not chosen."""
+    """A model that writes one token at a time. Ids in its optional `never` are not chosen, and
+    its optional `end` takes the place of EOS."""
 
     def start(self, given: Any, /) -> Step:
         """The first step, from a batch of sources, prompts or styles."""
@@ -77,6 +81,10 @@ def evaluating(model: object) -> Iterator[None]:
         for module, mode in modes:  # parents first, since `train` also sets their children
             if module.training != mode:
                 module.train(mode)
+
+
+def end_token(model: Generator, eos: End) -> int | None:
+    return getattr(model, "end", EOS) if eos == "own" else eos
 
 
 def length_limits(max_length: int | Sequence[int] | Tensor, batch: int) -> Array:

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from npseq.decoding.interface import (
+    End,
     Generator,
     Hypothesis,
     allowed_log_probabilities,
     attention_of,
+    end_token,
     evaluating,
     length_limits,
     select,
@@ -18,7 +20,8 @@ from npseq.functions.creation import from_numpy
 from npseq.functions.random import multinomial
 from npseq.ops.operation import Array
 from npseq.tensors import Tensor
-from npseq.text import EOS
+
+OnToken = Callable[[int, int], object]
 
 
 def greedy(
@@ -26,12 +29,20 @@ def greedy(
     given: object,
     *,
     max_length: int | Sequence[int] = 100,
-    eos: int | None = EOS,
+    eos: End = "own",
     banned: Sequence[int] = (),
     attention: bool = False,
+    on_token: OnToken | None = None,
 ) -> list[Hypothesis]:
-    """For each row of `given`, take the likeliest token until `eos` or `max_length`."""
-    return _decode(model, given, lambda log_p: log_p.argmax(1), max_length, eos, banned, attention)
+    """For each row of `given`, take the likeliest token until `eos` or `max_length`.
+
+    `on_token(row, token)` hears of each token as soon as it is chosen, to show it, say.
+    """
+
+    def likeliest(log_p: Array) -> Array:
+        return log_p.argmax(1)
+
+    return _decode(model, given, likeliest, max_length, eos, banned, attention, on_token)
 
 
 def sample(
@@ -42,20 +53,22 @@ def sample(
     temperature: float = 1.0,
     top_k: int | None = None,
     top_p: float | None = None,
-    eos: int | None = EOS,
+    eos: End = "own",
     banned: Sequence[int] = (),
     attention: bool = False,
+    on_token: OnToken | None = None,
 ) -> list[Hypothesis]:
     """For each row of `given`, draw from `next_token_probabilities` until `eos` or `max_length`.
 
     `banned=[UNK]` rejects UNK: drawing again until another token comes gives the same distribution.
+    `on_token(row, token)` hears of each token as soon as it is drawn.
     """
 
     def draw(log_p: Array) -> Array:
         p = next_token_probabilities(from_numpy(log_p), temperature, top_k, top_p)
         return multinomial(p, 1).numpy()[:, 0]
 
-    return _decode(model, given, draw, max_length, eos, banned, attention)
+    return _decode(model, given, draw, max_length, eos, banned, attention, on_token)
 
 
 def next_token_probabilities(
@@ -91,14 +104,15 @@ def _decode(
     given: object,
     choose: Callable[[Array], Array],
     max_length: int | Sequence[int],
-    eos: int | None,
+    eos: End,
     banned: Sequence[int],
     attention: bool,
+    on_token: OnToken | None,
 ) -> list[Hypothesis]:
     with evaluating(model):
         step = model.start(given)
         batch = len(step.logits)
-        limits = length_limits(max_length, batch)
+        limits, eos = length_limits(max_length, batch), end_token(model, eos)
         running, totals = np.arange(batch), np.zeros(batch)
         written: list[list[int]] = [[] for _ in running]
         weights: list[list[Array]] = [[] for _ in running]
@@ -108,9 +122,11 @@ def _decode(
                 raise InputError("every token that the model could write next is banned")
             tokens = choose(log_p)
             totals[running] += log_p[np.arange(len(tokens)), tokens]
-            for i, token in zip(running, tokens.tolist()):
+            for i, token in zip(running.tolist(), tokens.tolist()):
                 written[i].append(token)
-            for i, row in zip(running, attention_of(step) if attention else ()):
+                if on_token is not None:
+                    on_token(i, token)
+            for i, row in zip(running.tolist(), attention_of(step) if attention else ()):
                 weights[i].append(row)
             going = np.flatnonzero((tokens != eos) & (len(written[running[0]]) < limits[running]))
             if len(going):  # a finished sequence leaves the batch

@@ -6,11 +6,10 @@ from npseq.autograd.grad_mode import no_grad
 from npseq.devices import Device
 from npseq.dtypes import DType
 from npseq.errors import InputError
-from npseq.functions.creation import empty
 from npseq.functions.indexing import padding_row
 from npseq.nn import functional as F
 from npseq.nn.module import Module
-from npseq.nn.parameter import Parameter
+from npseq.nn.parameter import Parameter, blank
 from npseq.tensors import Tensor
 
 
@@ -42,7 +41,7 @@ class Embedding(Module):
         self.padding_idx = padding_row(padding_idx, num_embeddings)
         if _weight is not None and _weight.shape != shape:
             raise InputError(f"Embedding: expected weights of shape {shape}, got {_weight.shape}")
-        table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight
+        table = blank(*shape, device=device, dtype=dtype) if _weight is None else _weight
         self.weight = Parameter(table, requires_grad=not _freeze)
         if _weight is None:
             self.reset_parameters()
@@ -51,7 +50,7 @@ class Embedding(Module):
     def reset_parameters(self) -> None:
         self.weight.normal_()
         if self.padding_idx is not None:
-            self.weight[self.padding_idx] = 0
+            self.weight[..., self.padding_idx, :] = 0
 
     @classmethod
     def from_pretrained(

@@ -51,9 +51,7 @@ def load_state(
             faults.append(f"{key!r} has shape {value._array.shape}, not {target._array.shape}")
         elif assign and target.requires_grad and not value.is_floating_point():
             faults.append(f"{key!r} is {value.dtype}, which cannot be trained")
-        elif (first := source_of.setdefault(target, key)) != key and not np.array_equal(
-            value._array, state[first]._array, equal_nan=True
-        ):
+        elif (first := source_of.setdefault(target, key)) != key and _differ(value, state[first]):
             faults.append(
                 f"{first!r} and {key!r} are one tied weight here, but their values differ"
             )
@@ -75,3 +73,9 @@ def load_state(
         if key in state:
             set_extra_state(state[key])
     return keys
+
+
+def _differ(a: Tensor, b: Tensor) -> bool:
+    if a._array.__array_interface__ == b._array.__array_interface__:  # the same memory
+        return False
+    return not np.array_equal(a._array, b._array, equal_nan=True)

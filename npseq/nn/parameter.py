@@ -1,5 +1,8 @@
 """The tensors that a module trains."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Self
 
 from npseq.autograd.graph import wrap
@@ -29,6 +32,25 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
+_is_hollow = ContextVar("is_hollow", default=False)
+
+
 def blank(*shape: int, device: Device = None, dtype: DType = None) -> Parameter:
     """A parameter that `reset_parameters` will fill."""
-    return Parameter(empty(shape, device=device, dtype=dtype))
+    return Parameter(empty((0, *shape) if _is_hollow.get() else shape, device=device, dtype=dtype))
+
+
+@contextmanager
+def hollow() -> Iterator[None]:
+    """For a model whose weights will be loaded. In this block each parameter gets a first axis of
+    length 0, so there is nothing to draw, to store or to copy. Then call `fill_hollow` on each."""
+    token = _is_hollow.set(True)
+    try:
+        yield
+    finally:
+        _is_hollow.reset(token)
+
+
+def fill_hollow(parameter: Parameter) -> None:
+    """Give it its true shape, on a single zero, for `load_state_dict(assign=True)` to replace."""
+    parameter.data = parameter.new_zeros(()).expand(parameter.shape[1:])

@@ -7,11 +7,12 @@ The header's metadata carries the format version, the nesting (see `structure`) 
 
 import io
 import json
+import math
 import os
 import shutil
 import time
 import zlib
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -99,6 +100,44 @@ def load(
     except Unreadable as error:
         problem = str(error)
     raise ValueError(f"load: {getattr(f, 'name', 'the file')} {problem}")
+
+
+class StoredArray(NamedTuple):
+    """An array in a safetensors file, which stays there until it is read."""
+
+    path: str | os.PathLike[str]
+    offset: int
+    code: str
+    shape: tuple[int, ...]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.float32 if self.code == "BF16" else _DTYPES[self.code])
+
+    def read(self) -> np.ndarray:
+        array = np.fromfile(
+            self.path, _DTYPES[self.code], math.prod(self.shape), offset=self.offset
+        )
+        return (from_bfloat16(array) if self.code == "BF16" else array).reshape(self.shape)
+
+
+def stored_arrays(path: str | os.PathLike[str]) -> dict[str, StoredArray]:
+    """The arrays in a large file. safetensors checks it, but would hold each array twice."""
+    import safetensors
+
+    try:
+        with safetensors.safe_open(path, "numpy"), open(path, "rb") as file:
+            length = int.from_bytes(file.read(8), "little")
+            header = json.loads(file.read(length))
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} {DAMAGED}") from error
+    header.pop("__metadata__", None)
+    if unknown := {entry["dtype"] for entry in header.values()} - _DTYPES.keys():
+        raise ValueError(f"{path} holds {min(unknown)}, which npseq lacks; save it as float32")
+    return {
+        name: StoredArray(path, 8 + length + e["data_offsets"][0], e["dtype"], tuple(e["shape"]))
+        for name, e in header.items()
+    }
 
 
 def _with_metadata(content: bytes, metadata: dict[str, str]) -> bytes:

@@ -10,7 +10,7 @@ NO_DERIVATIVE = """
     zeros zeros_like new new_full new_ones new_tensor new_zeros one_hot
     rand rand_like randint randn randn_like randperm multinomial
     normal bernoulli random seed initial_seed set_printoptions get_num_threads set_num_threads
-    manual_seed get_rng_state set_rng_state save load is_grad_enabled
+    manual_seed get_rng_state set_rng_state save load from_pretrained is_grad_enabled
     all any allclose equal eq ne ge gt le lt isnan nonzero argmax argmin argsort
     and or xor invert contains bool byte int long index len hash
     dim nelement numel size is_contiguous is_floating_point is_tensor item numpy tolist

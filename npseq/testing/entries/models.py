@@ -92,6 +92,17 @@ def _generating(draw: Draw, name: str) -> Case:
     return _loss(draw, model, *batch)
 
 
+@register("GPT2", "BERT")
+def _pretrained(draw: Draw, name: str) -> Case:
+    ids, lengths = _sentences(draw, draw.integer(1, 3))
+    real = arange(ids.shape[1]) < lengths.unsqueeze(1)
+    mask = draw.choice(None, real, real.flip(1))
+    sizes = WORDS, 4, draw.choice(1, 2), 1, 4  # then the width, heads, layers and positions
+    model = getattr(models, name)(*sizes, draw.dropout(), feedforward_size=3, eps=1e-5)
+    types = [draw.choice(None, draw.ids(ids.shape, 2))] if name == "BERT" else []
+    return Case(draw.module(model), ids, mask, *types)
+
+
 @register("MusicGenerator")
 def _music(draw: Draw, name: str) -> Case:
     batch, steps, keys = draw.shape(3, 3, empty=False)
