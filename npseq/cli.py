@@ -12,6 +12,8 @@ from typing import Any
 
 import npseq
 
+_MODEL = "a model file, or a pretrained network as hf://OWNER/NAME or a folder"
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = list(sys.argv[1:] if argv is None else argv)
@@ -88,7 +90,7 @@ def _predict(model: str, **options: Any) -> None:
 def _sample(model: str, **options: Any) -> None:
     from npseq.tasks import load
 
-    print(*load(model).sample(**options), sep="\n")
+    load(model).sample(**options, write=lambda text: print(text, end="", flush=True))
 
 
 def _inspect(model: str, text: str, out: str) -> None:
@@ -147,6 +149,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     add("task", choices=["classify", "tag", "lm", "translate"])
     add("file", metavar="FILE", help="a table (classify, translate), CoNLL (tag) or text (lm)")
     add("--out", metavar="MODEL", required=True, help="the model file to write")
+    add(
+        "--pretrained",
+        metavar="FROM",
+        help="start from a BERT (classify, tag) or a GPT-2 (lm), as hf://OWNER/NAME or a folder, "
+        "or from a model file of the same task",
+    )
     add("--valid", metavar="FILE", help="validation data (default: a part of FILE)")
     add("--valid-target", metavar="FILE", help="translate: the translations of --valid's lines")
     add("--minutes", type=float, help="train for at most this long")
@@ -159,7 +167,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     _add_settings(sub)
 
     sub = command("evaluate", _evaluate, "score a model on a file like its training file")
-    sub.add_argument("model", metavar="MODEL")
+    sub.add_argument("model", metavar="MODEL", help=_MODEL)
     sub.add_argument("file", metavar="FILE")
     sub.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
     sub.add_argument("--beam", type=int, help="beam width for translation (default: 5)")
@@ -169,7 +177,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         "predict", _predict, "answer each line of text, or record of a table, with a line"
     )
     add = sub.add_argument
-    add("model", metavar="MODEL")
+    add("model", metavar="MODEL", help=_MODEL)
     add("file", metavar="FILE", nargs="?", default="-", help="default: standard input")
     add("--top", type=int, metavar="K", help="the K best labels or translations, with their scores")
     add("--beam", type=int, help="beam width for translation (default: 5)")
@@ -183,7 +191,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     add("--lines", action="store_true", help="FILE is plain text, even if it looks like a table")
 
     add = command("sample", _sample, "draw text from a language model").add_argument
-    add("model", metavar="MODEL")
+    add("model", metavar="MODEL", help=_MODEL)
     add("--prompt", help="the text to go on from")
     add("--length", type=int, help="new tokens at most (default: 300)")
     add("--count", type=int, help="how many samples (default: 1)")
@@ -193,7 +201,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     add("--seed", type=int, help="default: other text each time")
 
     add = command("inspect", _inspect, "write a page of what a model looks at").add_argument
-    add("model", metavar="MODEL")
+    add("model", metavar="MODEL", help=_MODEL)
     add("text", metavar="TEXT", help="of 400 tokens at most")
     add("--out", metavar="PAGE", required=True, help="the .html file to write; it works offline")
 

@@ -52,8 +52,11 @@ class BERT(Pretrained):
         ids: Tensor,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
+        *,
+        extra: Tensor | None = None,
     ) -> Tensor:
-        """The last hidden states of ids (batch, time): (batch, time, width)."""
+        """The last hidden states of ids (batch, time): (batch, time, width).
+        `extra`, of that shape, is added to the embeddings, to tell more about each token."""
         padding, t = padding_and_positions("BERT", ids, attention_mask, self.positions)
         if token_type_ids is not None and token_type_ids.shape != ids.shape:
             raise InputError(
@@ -62,4 +65,5 @@ class BERT(Pretrained):
             )
         types = npseq.tensor(0) if token_type_ids is None else token_type_ids
         x = self.embedding(ids) + self.type_embedding(types) + self.position_embedding(t)
+        x = x if extra is None else x + extra
         return self.stack(self.dropout(self.norm(x)), src_key_padding_mask=padding)

@@ -47,6 +47,7 @@ class Pretrained(nn.Module):
     """
 
     names: ClassVar[Names]
+    embedding: nn.Embedding
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         super().__init__()

@@ -36,6 +36,7 @@ _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 Answer = str | float | list[tuple[str, float]]
 Vocabularies = dict[str, list[str]]
 Draw = Callable[..., list[decoding.Hypothesis]]
+Write = Callable[[str], object]
 T = TypeVar("T")
 
 
@@ -53,6 +54,7 @@ class Task(ABC):
     writes_text: ClassVar[bool] = False
     reads: ClassVar[str] = "text"  # the column that `predict` answers
     answer_options: ClassVar[tuple[str, ...]] = ()
+    token_options: ClassVar[tuple[str, ...]] = ("min_count", "vocabulary_size", "lower")
 
     model: nn.Module
     vocabulary: Vocabulary  # of the tokens that go in
@@ -112,6 +114,10 @@ class Task(ABC):
 
     def check(self, examples: Examples, file: FilePath) -> None:  # noqa: B027
         """Warn of anything in a validation or test file that the model cannot get right."""
+
+    def paces(self) -> dict[Tensor, float]:
+        """The parameters that learn at a multiple of the learning rate."""
+        return {}
 
     def remark(self) -> str | None:
         """Something to show at each validation."""
@@ -316,14 +322,22 @@ class Task(ABC):
         temperature: float = 1.0,
         top_k: int | None = None,
         top_p: float | None = None,
+        write: Write | None = None,
     ) -> list[str]:
         """A language model's `count` texts that go on from the prompt for `length` tokens, or to
-        an EOS. A seed goes to `npseq.manual_seed`."""
+        an EOS. A seed goes to `npseq.manual_seed`. `write` gets the texts bit by bit as they are
+        drawn, with a line end after each."""
         draw = partial(decoding.sample, temperature=temperature, top_k=top_k, top_p=top_p)
-        return self._go_on(prompt, length, count, seed, draw)
+        return self._go_on(prompt, length, count, seed, draw, write)
 
     def _go_on(
-        self, prompt: str, length: int, count: int, seed: int | None, draw: Draw
+        self,
+        prompt: str,
+        length: int,
+        count: int,
+        seed: int | None,
+        draw: Draw,
+        write: Write | None,
     ) -> list[str]:
         raise ValueError(f"only a language model (lm) can be sampled, and this is to {self.name}")
 

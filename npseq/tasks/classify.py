@@ -33,6 +33,7 @@ class Classify(Task):
     epochs, minutes = 8, 2.0
     tokens = "chinese"
     answer_options = ("top",)
+    tokens_per_text = 256  # a batch of longer ones has fewer texts
 
     model: models.TextCNN | models.RNNClassifier
 
@@ -107,8 +108,8 @@ class Classify(Task):
 
     def batches(self, examples: Examples, rng: np.random.Generator | None = None) -> list[Batch]:
         """Batches of equally many texts, because the loss is a mean over texts."""
-        size = self.settings.batch_size
-        return list(map(examples.batch, bucket(examples.x.lengths + 2, size, 256 * size, rng)))
+        lengths, size = examples.x.lengths + 2, self.settings.batch_size
+        return list(map(examples.batch, bucket(lengths, size, self.tokens_per_text * size, rng)))
 
     def _logits(self, x: Corpus) -> Tensor:
         # With SOS and EOS, a filter can tell the first and last words from the others.

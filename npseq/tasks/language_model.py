@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from npseq.tasks.base_task import (
     Draw,
     Task,
     Vocabularies,
+    Write,
     excerpt,
     recurrent_options,
     transformer_options,
@@ -25,7 +26,7 @@ from npseq.tasks.reading import DataFile, texts_of_table
 from npseq.tasks.reports import Report
 from npseq.tasks.settings import Settings, Value, check_range
 from npseq.tasks.spelling import Spelling
-from npseq.tasks.tokenizer import SUBWORDS
+from npseq.tasks.tokenizer import SUBWORDS, Typist
 from npseq.text import EOS, UNK, Vocabulary, perplexity, read_text
 from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath, lines_of
@@ -41,6 +42,7 @@ class ModelLanguage(Task):
     name = "lm"
     choices = ("lstm", *(cell for cell in CELLS if cell != "lstm"), "transformer")
     max_length = 2048
+    longest_prompt = 2048
     epochs, minutes = 15, 3.0
     held_out = 0.02
     writes_text = True
@@ -84,7 +86,7 @@ class ModelLanguage(Task):
         if records:
             text = "\n".join(cell for _, cell in records)
         blocks = _BLOCK.findall(text.rstrip("\n") + "\n")
-        if self.settings.tokens != "characters":  # the other tokens imply a space before a block
+        if self.tokenizer.implies_space:
             blocks[1:] = [block.removeprefix(" ") for block in blocks[1:]]
         self.tokenizer.learn(blocks)
         x = self.cut(blocks)
@@ -138,7 +140,7 @@ class ModelLanguage(Task):
         if self.settings.lines:
             return super().batches(examples, rng)
         x, size = examples.x, self.settings.batch_size
-        stream = replace(x, codes=np.insert(x.flat(), 0, x.types.index("\n")))
+        stream = replace(x, codes=self._running_text(x))
         total = len(stream.codes)
         window = min(self.settings.window, total)
         starts = np.arange(0, total, window)
@@ -149,6 +151,9 @@ class ModelLanguage(Task):
         count = -(-len(starts) // size)
         windows = (stream.cut(starts[i::count], lengths[i::count]) for i in range(count))
         return [Batch(x, x) for x in windows]
+
+    def _running_text(self, x: Corpus) -> np.ndarray:
+        return np.insert(x.flat(), 0, x.types.index("\n"))
 
     def loss(self, batch: Batch) -> Tensor:
         return self.model.loss(self.ids(batch.x, last=EOS if self.settings.lines else None))
@@ -174,18 +179,26 @@ class ModelLanguage(Task):
         ids = x.table(self.id_of)
         return [np.array([*self._lead, *ids[codes].tolist(), self._end]) for codes in x]
 
-    def _pieces(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-        """Overlapping pieces that predict each token once: (ids, how many are context only)."""
+    def _reach(self, length: int) -> tuple[int, int]:
+        """How many tokens of a piece are context only, and how many it has in all."""
         window = self.settings.window
         if self.settings.lines:
-            context, span = 0, len(ids)
-        elif self.settings.model == "transformer":  # it has never seen a longer window
-            context, span = window // 2, window
-        else:
-            context, span = window, 8 * window
+            return 0, length
+        if self.settings.model == "transformer":  # it has never seen a longer window
+            return window // 2, window
+        return window, 8 * window
+
+    def _pieces(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+        """Overlapping pieces that predict each token once: (ids, how many are context only)."""
+        context, span = self._reach(len(ids))
         yield ids[:span], len(self._lead)
         for t in range(span - context, len(ids) - context, span - context):
             yield ids[t : t + span], context
+
+    def _losses(self, rows: Sequence[np.ndarray], contexts: Sequence[int]) -> Tensor:
+        """−log p of each token of each piece, (pieces, longest). A context's are not used."""
+        ids = pad(rows)
+        return self.model.token_losses(self.model.features(ids), ids)
 
     def _log_probabilities(self, sequences: Sequence[np.ndarray]) -> list[float]:
         pieces = [(n, *piece) for n, ids in enumerate(sequences) for piece in self._pieces(ids)]
@@ -193,9 +206,7 @@ class ModelLanguage(Task):
         most = min(4096, MOST_LOGITS / len(self.vocabulary))
         for group in bucket([len(piece[1]) for piece in pieces], 256, most):
             owners, rows, contexts = zip(*(pieces[i] for i in group))
-            ids = pad(rows)
-            losses = self.model.token_losses(self.model.features(ids), ids).numpy()
-            for n, row, context in zip(owners, losses, contexts):
+            for n, row, context in zip(owners, self._losses(rows, contexts).numpy(), contexts):
                 totals[n] -= float(row[context:].sum())
         return totals
 
@@ -205,12 +216,12 @@ class ModelLanguage(Task):
         if self.settings.lines:
             sequences = self._sequences(x)
         else:
-            sequences = [np.insert(x.table(self.id_of)[x.flat()], 0, self._end)]
+            sequences = [np.insert(x.table(self.id_of)[x.flat()], 0, self._lead)]
         count = sum(len(ids) - len(self._lead) for ids in sequences)
         loss = -sum(self._log_probabilities(sequences)) / count
         counts = x.counts()
         spelling = float(counts @ x.table(self._spelling_cost)) / count
-        unknown = int(counts[x.table(self.id_of) == UNK].sum()) / int(counts.sum())
+        unknown = int(counts[~x.table(self.vocabulary.__contains__)].sum()) / int(counts.sum())
         scores = {"loss": loss, "perplexity": perplexity(loss + spelling), "unknown": unknown}
         return scores | ({"spelling": spelling} if spelling else {})
 
@@ -224,12 +235,18 @@ class ModelLanguage(Task):
         return [round(total - float(costs[codes].sum()), 4) for total, codes in zip(log_p, x)]
 
     def _go_on(
-        self, prompt: str, length: int, count: int, seed: int | None, draw: Draw
+        self,
+        prompt: str,
+        length: int,
+        count: int,
+        seed: int | None,
+        draw: Draw,
+        write: Write | None,
     ) -> list[str]:
         tokens = self.tokenize(prompt)
-        if len(tokens) > self.max_length:
+        if len(tokens) > self.longest_prompt:
             raise ValueError(
-                f"--prompt has {len(tokens):,} tokens, past the limit of {self.max_length:,}"
+                f"--prompt has {len(tokens):,} tokens, past the limit of {self.longest_prompt:,}"
             )
         check_range(
             "length", length, 1, self.max_length if self.settings.lines else MAX_SAMPLE_TOKENS
@@ -237,10 +254,29 @@ class ModelLanguage(Task):
         check_range("count", count, 1, MAX_SAMPLE_TOKENS // length)
         if seed is not None:
             npseq.manual_seed(Settings(seed=seed).seed)
-        banned = [UNK] if self.settings.lines else [UNK, EOS]
         texts = []
         for group in bucket([len(tokens) + 1] * count, 64, 4096):
-            prompts = npseq.tensor([self._lead + self.vocabulary.encode(tokens)] * len(group))
-            for drawn in draw(self.model, prompts.long(), max_length=length, banned=banned):
-                texts.append(self.tokenizer.join(tokens + self.vocabulary.decode(drawn.tokens)))
+            texts += self._draw(tokens, len(group), partial(draw, max_length=length), write)
         return texts
+
+    def _draw(self, prompt: list[str], count: int, draw: Draw, write: Write | None) -> list[str]:
+        """One batch of texts. The first is written as it comes, and the others after it."""
+        ids, banned = self._start(prompt)
+        typist = Typist(self.tokenizer, write or len)
+        typist.add(prompt)
+
+        def on_token(row: int, token: int) -> None:
+            if write and row == 0:
+                typist.add(self.vocabulary.decode([token]))
+
+        drawn = draw(
+            self.model, npseq.tensor([ids] * count).long(), banned=banned, on_token=on_token
+        )
+        texts = [self.tokenizer.join(prompt + self.vocabulary.decode(h.tokens)) for h in drawn]
+        typist.finish(texts)
+        return texts
+
+    def _start(self, prompt: list[str]) -> tuple[list[int], list[int]]:
+        """The ids that a sample goes on from, and those that it must not have."""
+        banned = [UNK] if self.settings.lines else [UNK, EOS]
+        return self._lead + self.vocabulary.encode(prompt), banned

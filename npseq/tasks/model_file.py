@@ -4,6 +4,7 @@ npseq_model   the version of this layout
 settings      the fields of Settings
 vocabularies  name → tokens or labels, in the order of their ids
 subwords      name → the JSON of a `tokenizers` tokeniser                    (since version 2)
+network       the arguments that build a GPT-2 or BERT, or None              (since version 3)
 weights       the state_dict that scored best
 finished      False in a checkpoint                                          (since version 2)
 data          a checksum of the examples, so that a run resumes on the same ones
@@ -11,6 +12,9 @@ split         1 if the run began in version 1, which held out and summed its exa
               way, and otherwise 2                                           (since version 2)
 validated     how many of the held-out examples are scored, or None for all  (since version 2)
 training      the Trainer's state
+
+Since version 3, a weight that is tied or frozen is stored once. Wherever it comes again, in
+`weights` or among the Trainer's, its first name stands for it.
 """
 
 from typing import NamedTuple
@@ -21,13 +25,14 @@ from npseq.tasks.settings import Value
 from npseq.tasks.trainer import TrainerState
 from npseq.text.files import FilePath
 
-VERSION = 2
+VERSION = 3
 
 
 class Contents(NamedTuple):
     settings: dict[str, Value]
     vocabularies: dict[str, list[str]]
     subwords: dict[str, str]
+    network: dict[str, Value] | None
     weights: dict[str, Tensor]
     finished: bool
     data: int
@@ -37,7 +42,19 @@ class Contents(NamedTuple):
 
 
 def write(path: FilePath, contents: Contents) -> None:
-    npseq.save({"npseq_model": VERSION, **contents._asdict()}, path)
+    names = {_place(weight): name for name, weight in reversed(contents.weights.items())}
+    best = {
+        k: w if names[_place(w)] == k else names[_place(w)] for k, w in contents.weights.items()
+    }
+    training: dict[str, object] = dict(contents.training)
+    if latest := contents.training.get("weights"):
+        training["weights"] = {k: names.get(_place(w), w) for k, w in latest.items()}
+    stored = contents._asdict() | {"weights": best, "training": training}
+    npseq.save({"npseq_model": VERSION, **stored}, path)
+
+
+def _place(weight: Tensor) -> tuple[int, tuple[int, ...]]:
+    return weight.numpy().ctypes.data, weight.shape
 
 
 def read(path: FilePath) -> Contents:
@@ -57,8 +74,13 @@ def read(path: FilePath) -> Contents:
         if version == 1:
             finished = stored["training"]["position"]["progress"] >= 1
             stored |= {"subwords": {}, "finished": finished, "split": 1, "validated": None}
+        if version <= 2:
+            stored["network"] = None
+        best = stored["weights"]
+        for weights in (best, stored["training"].get("weights", {})):
+            weights |= {k: best[name] for k, name in weights.items() if isinstance(name, str)}
         return Contents(**stored | {"settings": {**stored["settings"]}})
-    except (LookupError, TypeError) as error:
+    except (LookupError, TypeError, AttributeError) as error:
         raise damaged(path) from error
 
 

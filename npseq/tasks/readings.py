@@ -12,6 +12,9 @@ from npseq.study.inspection.reading import LIKELIEST, Input, Reading, Token, Win
 from npseq.tasks.base_task import Task
 from npseq.tasks.classify import Classify
 from npseq.tasks.language_model import ModelLanguage
+from npseq.tasks.pretrained.bert import WithBERT
+from npseq.tasks.pretrained.gpt2 import ModelLanguageWithGPT2
+from npseq.tasks.pretrained.readings import of_bert, of_gpt2
 from npseq.tasks.tag import Tag
 from npseq.tasks.translate import Translate
 from npseq.text import EOS, PAD, SOS, UNK
@@ -29,6 +32,10 @@ def reading(task: Task, text: str) -> Reading:
     check_length(int(x.lengths[0]))
     with evaluating(task.model):
         match task:
+            case ModelLanguageWithGPT2():
+                return of_gpt2(task, x)
+            case WithBERT():
+                return of_bert(task, x)
             case Classify():
                 return _classify(task, x)
             case Tag():

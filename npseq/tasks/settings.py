@@ -52,6 +52,7 @@ class Settings:
 
     # The model
     model: str = ""
+    pretrained: str | None = None  # the name of the weights that training began from
     cell: str = "lstm"
     score: str = "general"
     embedding: int = 64

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -26,6 +26,12 @@ class Tokenizer:
         self.settings, self.kind = settings, settings.tokens
         self.writes, self.line_ends = writes, line_ends
         self.subwords: Subwords | None = None
+        self.implies_space = self.kind != "characters"  # before a text
+
+    @property
+    def description(self) -> str | None:
+        """What a model file must keep of it."""
+        return self.subwords.description if self.subwords else None
 
     def learn(self, texts: Sequence[str]) -> None:
         """Subwords are learned from the text, unless a saved model has brought its own."""
@@ -86,6 +92,27 @@ class Tokenizer:
             return self.subwords.split(" " + self._normal(chunk))
         split = split_chinese if self.kind == "chinese" else split_words
         return split(self._normal(chunk), glue=self.writes)
+
+
+class Typist:
+    """Writes the text of some tokens bit by bit, as they come."""
+
+    def __init__(self, tokenizer: Tokenizer, write: Callable[[str], object]) -> None:
+        self._join, self._write, self._count = tokenizer.join, write, 0
+        self._written: list[str] = []  # the last few, which decide the spacing of the next
+        self._waiting: list[str] = []
+
+    def add(self, tokens: list[str]) -> None:
+        self._waiting += tokens
+        text = self._join(self._written + self._waiting)
+        if not text.endswith("\ufffd"):  # or a character still lacks some of its bytes
+            self._write(new := text[len(self._join(self._written)) :])
+            self._count += len(new)
+            self._written, self._waiting = self._written[-2:] + self._waiting, []
+
+    def finish(self, texts: list[str]) -> None:
+        """The rest of the first text, and then the others, each with a line end."""
+        self._write("".join(f"{text}\n" for text in texts)[self._count :])
 
 
 class _Alphabet(dict[int, int]):

@@ -9,26 +9,18 @@ from dataclasses import asdict, replace
 import npseq
 from npseq.tasks import curves, model_file, progress
 from npseq.tasks.base_task import MOST_LOGITS, Task
-from npseq.tasks.classify import Classify
 from npseq.tasks.destination import Destination, checkpoint_of
 from npseq.tasks.examples import Examples, checksum, checksum_of_format_1
-from npseq.tasks.language_model import ModelLanguage
-from npseq.tasks.own_cell import OwnCell, by_name, check_given
+from npseq.tasks.origins import TASKS, as_published, begin, is_network, name_of, restore
+from npseq.tasks.own_cell import OwnCell, by_name
+from npseq.tasks.pretrained import FineTuned, earlier
 from npseq.tasks.reading import DataFile
-from npseq.tasks.settings import Settings, Value, check_choice, option
-from npseq.tasks.tag import Tag
+from npseq.tasks.settings import Value, check_choice, option
 from npseq.tasks.trainer import Trainer
-from npseq.tasks.translate import Translate
 from npseq.text.files import FilePath, counted, warn
-from npseq.text.subwords import Subwords
 
-TASKS: dict[str, type[Task]] = {t.name: t for t in (Classify, Tag, ModelLanguage, Translate)}
 FEWEST_STEPS = 400  # a small file gets more epochs than the task's usual number
 VALIDATION_SHARE = 0.02  # of the minutes, for one validation
-_ALWAYS = (
-    "model", "epochs", "minutes", "seed", "clip", "weight_decay", "min_count", "vocabulary_size",
-    "lower",
-)  # fmt: skip
 
 
 def train(
@@ -37,6 +29,7 @@ def train(
     out: FilePath | None = None,
     *,
     target: FilePath | None = None,
+    pretrained: FilePath | None = None,
     valid: FilePath | None = None,
     valid_target: FilePath | None = None,
     resume: bool = False,
@@ -51,14 +44,17 @@ def train(
 
     The other options are the fields of `Settings`. Without `epochs`, the run ends at the task's
     usual number of epochs or at `minutes`, whichever comes first. `model` may be the class of a
-    cell that you wrote.
+    cell that you wrote. `pretrained` is what to start from: a GPT-2 or BERT, as hf://OWNER/NAME or
+    a folder, or an earlier model of the same task.
     """
     check_choice("the task", task, TASKS)
     named, own_cell = by_name(task, options)
+    if pretrained is not None:
+        named["pretrained"] = os.fspath(pretrained)
     if valid is None and valid_target is not None:
         raise ValueError("--valid-target holds the translations of --valid; give both")
     if plot is not None:
-        curves.check_plot(plot, [file, target, valid, valid_target, out])
+        curves.check_plot(plot, [file, target, valid, valid_target, out, pretrained])
     data = DataFile(file, encoding, quoted, skip_bad_rows, target)
     valid_data = None if valid is None else data._replace(path=valid, target=valid_target)
 
@@ -76,14 +72,17 @@ def train(
 def load(path: FilePath, model: OwnCell | None = None) -> Task:
     """The model that `train` wrote, ready to `evaluate`, `predict` or `sample`.
 
-    If it was trained with a cell of your own, `model` is that class.
+    If it was trained with a cell of your own, `model` is that class. hf://OWNER/NAME or a folder
+    gives a GPT-2 as it was published, or a BERT, which can only be inspected.
     """
+    if is_network(path):
+        return as_published(path)
     if not os.path.exists(path) and os.path.exists(checkpoint := checkpoint_of(path)):
         raise ValueError(
             f"{path} is not there, because its training is unfinished; go on with `npseq train "
             f"--resume`, or use {checkpoint} as it is"
         )
-    task = _restore(model_file.read(path), path, model)
+    task = restore(model_file.read(path), path, model)
     if not task.finished:
         warn(f"{path} is unfinished: its training stopped early, or is still going on")
     return task
@@ -109,8 +108,9 @@ class _Run:
             self.task = _resumed(name, self.saved, options, self.source, own_cell)
             self.say(f"Going on from {self.source}{', a finished model' * self.saved.finished}.")
         else:
-            self.task = _fresh(name, options)
-            self.task.own_cell = own_cell
+            self.task, self.earlier = begin(name, options, own_cell)
+            if "pretrained" in options:  # a download does not count against the minutes
+                self.began = time.monotonic()
             if resume:
                 self.say("There is no checkpoint to resume, so training starts afresh.")
             if self.destination:
@@ -121,7 +121,7 @@ class _Run:
     def read(self, file: DataFile, valid_file: DataFile | None) -> None:
         """Read the examples, and make a model that fits them."""
         task, saved = self.task, self.saved
-        self.split = saved.split if saved else model_file.VERSION
+        self.split = saved.split if saved else 2
         task.deadline = self.began + 60 * (task.settings.minutes or math.inf)
         examples = task.read(file)
         if valid_file is None:
@@ -137,7 +137,10 @@ class _Run:
         if saved is None:
             npseq.manual_seed(task.settings.seed)
             self.vocabularies = task.collect(self.train, examples, file.path)
-            task.build(self.vocabularies)
+            if self.earlier:
+                self.vocabularies = earlier.carry_over(self.earlier, task, self.vocabularies)
+            else:
+                task.build(self.vocabularies)
         elif saved.data == self.data:
             self.vocabularies = saved.vocabularies
         else:
@@ -179,6 +182,7 @@ class _Run:
             self._validate,
             task.settings,
             task.best_by,
+            task.paces(),
         )
         trainer.validation_seconds = self.seconds_each * len(self.scored)
         if self.saved:
@@ -226,7 +230,8 @@ class _Run:
         return model_file.Contents(
             settings=asdict(task.settings),
             vocabularies=self.vocabularies,
-            subwords={k: t.subwords.description for k, t in task.tokenizers.items() if t.subwords},
+            subwords={k: known for k, t in task.tokenizers.items() if (known := t.description)},
+            network=task.network.config if isinstance(task, FineTuned) else None,
             weights=trainer.best_weights if trainer.history else task.model.state_dict(),
             finished=finished,
             data=self.data,
@@ -237,7 +242,7 @@ class _Run:
 
     def _describe(self) -> str:
         task, settings = self.task, self.task.settings
-        used = ["model", *task.defaults(settings), "epochs", "minutes", "seed"]
+        used = ["model", "pretrained", *task.defaults(settings), "epochs", "minutes", "seed"]
         values = {name: getattr(settings, name) for name in used if not name.endswith("_column")}
         checking = f"{len(self.scored):,}"
         if self.valid is self.train:
@@ -267,36 +272,6 @@ def _seconds_to_validate_one(task: Task, valid: Examples, allowed: float) -> flo
         count *= 2 if seconds > allowed / 20 else 4
 
 
-def _restore(saved: model_file.Contents, path: FilePath, own_cell: OwnCell | None) -> Task:
-    check_given(saved.settings, own_cell, path)
-    try:
-        settings = Settings().changed(saved.settings)
-        task = TASKS[settings.task](settings)
-        task.own_cell = own_cell
-        if settings.tokens == "subwords":
-            for name, tokenizer in task.tokenizers.items():
-                tokenizer.subwords = Subwords(saved.subwords[name])
-        task.build(saved.vocabularies)
-        task.model.load_state_dict(saved.weights)
-        task.history, task.finished = saved.training["position"]["history"], saved.finished
-    except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
-        if own_cell is not None:
-            raise ValueError(
-                f"{path} does not fit {own_cell.__name__} as it is now: {error}"
-            ) from error
-        raise model_file.damaged(path) from error
-    task.model.eval()
-    return task
-
-
-def _fresh(name: str, options: dict[str, Value]) -> Task:
-    kind = TASKS[name]
-    chosen = kind(Settings(name, model=kind.choices[0], tokens=kind.tokens).changed(options))
-    defaults = kind.defaults(chosen.settings)
-    chosen.refuse_unused(options, [*_ALWAYS, *defaults])
-    return kind(chosen.settings.changed(defaults | options))
-
-
 def _resumed(
     name: str,
     saved: model_file.Contents,
@@ -305,18 +280,19 @@ def _resumed(
     own_cell: OwnCell | None,
 ) -> Task:
     """The saved task. Only the length of the run and the learning rate may change."""
-    task = _restore(saved, path, own_cell)
+    task = restore(saved, path, own_cell)
     for key, value in {"task": name, **options}.items():
         was = getattr(task.settings, key, None)
+        if key == "pretrained":
+            value, was = name_of(str(value)), was and was.partition(earlier.FROM)[0]
         # Another name or number for a column is judged by the data that it gives.
         if value != was and key not in ("epochs", "minutes", "lr") and "_column" not in key:
             what = "the task" if key == "task" else option(key)
-            raise _another_run(
-                saved, f"{path} was trained with {what} {was}, not {value}", "drop it"
-            )
+            how = f"without {what}" if was is None else f"with {what} {was}, not {value}"
+            raise _another_run(saved, f"{path} was trained {how}", "drop it")
     if "epochs" in options or "minutes" in options:
         options = {"epochs": None, "minutes": None, **options}
-    task.settings = task.settings.changed(options)
+    task.settings = task.settings.changed(options | {"pretrained": task.settings.pretrained})
     return task
 
 

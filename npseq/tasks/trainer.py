@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar
@@ -63,6 +63,7 @@ class Trainer(Generic[AnyBatch]):
     loss(batch)   is the mean loss of one of them
     validate()    scores the model on held-out data, as a dict with "loss" in it
     best_by       names the score that picks the weights to keep: the lowest loss, else the highest
+    paces         gives some of the parameters a multiple of the learning rate
 
     Of the settings it reads epochs, minutes, lr, weight_decay, clip and seed.
     """
@@ -75,13 +76,20 @@ class Trainer(Generic[AnyBatch]):
         validate: Callable[[], dict[str, float]],
         settings: Settings,
         best_by: str = "loss",
+        paces: Mapping[Tensor, float] | None = None,
     ) -> None:
         if settings.epochs is None and settings.minutes is None:
             raise ValueError("Trainer: the settings need epochs or minutes, or the run never ends")
         self.model, self.settings, self.best_by = model, settings, best_by
         self._batches, self._loss, self._validate = batches, loss, validate
+        self._groups: dict[float, list[Tensor]] = {}
+        for parameter in model.parameters():
+            self._groups.setdefault((paces or {}).get(parameter, 1.0), []).append(parameter)
         self.optimizer = optim.AdamW(
-            model.parameters(), settings.lr, betas=(0.9, 0.99), weight_decay=settings.weight_decay
+            [{"params": parameters} for parameters in self._groups.values()],
+            settings.lr,
+            betas=(0.9, 0.99),
+            weight_decay=settings.weight_decay,
         )
         self.at = _Position()
         self.best_weights = self._copy_weights()
@@ -206,7 +214,8 @@ class Trainer(Generic[AnyBatch]):
     def _step(self, batch: AnyBatch, progress: float) -> None:
         at, settings = self.at, self.settings
         lr = settings.lr * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
-        self.optimizer.param_groups[0]["lr"] = lr
+        for group, pace in zip(self.optimizer.param_groups, self._groups):
+            group["lr"] = pace * lr
 
         self.optimizer.zero_grad()
         loss = self._loss(batch)
@@ -247,7 +256,10 @@ class Trainer(Generic[AnyBatch]):
         )
 
     def _copy_weights(self) -> dict[str, Tensor]:
-        return {name: weight.clone() for name, weight in self.model.state_dict().items()}
+        """Frozen ones need no copy."""
+        parameters = self.model.named_parameters(remove_duplicate=False)
+        frozen = {name for name, parameter in parameters if not parameter.requires_grad}
+        return {k: w if k in frozen else w.clone() for k, w in self.model.state_dict().items()}
 
     def _keep_best(self) -> None:
         self.model.load_state_dict(self.best_weights)

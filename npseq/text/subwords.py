@@ -5,6 +5,10 @@ again. A common word ends as one token and a rare one as several, so no word is 
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 SAMPLE = 4_000_000  # characters to learn from
 _UNKNOWN = "\0"  # no text holds it
@@ -19,18 +23,21 @@ def sample_of(texts: Sequence[str]) -> Sequence[str]:
     return texts[:: 1 + sum(map(len, texts)) // SAMPLE]
 
 
+def parse_tokenizer(description: str) -> "Tokenizer":
+    from tokenizers import Tokenizer
+
+    try:
+        return Tokenizer.from_str(description)
+    except Exception as error:  # the library has no narrower one
+        raise ValueError(f"Subwords: this describes no tokeniser ({error})") from None
+
+
 class Subwords:
     """Its tokens are pieces of the text itself, spaces included, so `"".join` undoes `split`."""
 
     def __init__(self, description: str) -> None:
         """From the JSON that `tokenizers` describes a tokeniser in."""
-        from tokenizers import Tokenizer
-
-        try:
-            self._tokenizer = Tokenizer.from_str(description)
-        except Exception as error:  # the library has no narrower one
-            raise ValueError(f"Subwords: this describes no tokeniser ({error})") from None
-        self.description = description
+        self._tokenizer, self.description = parse_tokenizer(description), description
 
     @classmethod
     def learn(cls, texts: Sequence[str], size: int, min_count: int) -> "Subwords":

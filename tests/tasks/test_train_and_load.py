@@ -279,6 +279,6 @@ def test_a_stored_file_of_format_2_still_loads():
 
 
 def test_a_later_format_is_refused(tmp_path):
-    npseq.save({"npseq_model": 3}, tmp_path / "m")
-    with pytest.raises(ValueError, match="format 3, .* upgrade"):
+    npseq.save({"npseq_model": 4}, tmp_path / "m")
+    with pytest.raises(ValueError, match="format 4, .* upgrade"):
         tasks.load(tmp_path / "m")

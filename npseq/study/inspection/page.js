@@ -242,8 +242,8 @@ function showMattered() {
   const each = data.matteredToEach && unpack(data.matteredToEach);
   const text = strip(find(".text"), texts.input, "What mattered");
   find(".note").textContent =
-    "How far the answer's log-odds fall if the model reads <unk> in place of each token." +
-    (each ? "" : " For so long a text this is estimated from the gradient, and is rough.");
+    `How far the answer's log-odds fall if the model reads ${data.blank} in place of each token.` +
+    (each ? "" : " To save time this is estimated from the gradient, and is rough.");
 
   return (output) => {
     const i = each ? output : null;
@@ -429,7 +429,7 @@ function showRecurrent() {
 }
 
 document.getElementById("about").textContent = data.about;
-showAnswer(showMattered());
+if (data.outputs) showAnswer(showMattered());
 if (data.task === "translate") showAlignment();
 if (data.phrases.length) showPhrases();
 if (data.attention.length) showAttention();

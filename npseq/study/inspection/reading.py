@@ -42,9 +42,12 @@ class Reading(NamedTuple):
     outputs: the token that each output tags, predicts or writes. A last one may be left out.
     answer:  the whole answer as text, if it is more than the last output.
     windows: for a text that the model cannot read at once. Each begins with what it skips.
+    blank:   the name of what stands in for a hidden token.
+
+    The task "encode" has no answer, and its `logits` only run the model.
     """
 
-    task: Literal["classify", "tag", "lm", "translate"]
+    task: Literal["classify", "tag", "lm", "translate", "encode"]
     about: str
     model: nn.Module
     tokens: list[Token]
@@ -55,6 +58,7 @@ class Reading(NamedTuple):
     outputs: Sequence[Token] = ()
     answer: str | None = None
     windows: Sequence[Window] = ()
+    blank: str = "<unk>"
 
 
 @runtime_checkable

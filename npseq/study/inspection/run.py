@@ -33,6 +33,7 @@ class Run:
         self.reading, model = reading, reading.model
         self.windows = reading.windows or [Window(range(len(reading.tokens)))]
         self.focus = slice(-1, None) if reading.task == "lm" else slice(None)
+        self.chosen = np.zeros(0, int)
         self.results: defaultdict[nn.Module, list[Tensor]] = defaultdict(list)
 
         def keep(module: nn.Module, _: object, y: Tensor) -> Tensor:
@@ -48,6 +49,8 @@ class Run:
             logits = self._logits([given.ids[None] for given in reading.inputs])
             if not np.isfinite(logits.detach().numpy()).all():
                 raise InputError("inspect: the model's logits are not finite. Did it diverge?")
+            if not reading.chosen:
+                return
             self.log_p = logits.detach()[0].log_softmax(1).numpy()
             chosen = np.array(reading.chosen)
             self.chosen = np.where(chosen == LIKELIEST, self.log_p.argmax(1), chosen)

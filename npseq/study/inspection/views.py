@@ -48,17 +48,12 @@ def text_of(run: Run, path: str) -> str:
 
 
 def everything(run: Run) -> View:
-    reading, falls, groups = run.reading, run.hiding_each(), attentions(run)
-    overall = run.estimated_falls() if falls is None else falls[run.focus].sum(0)
-    return {
+    reading, groups = run.reading, attentions(run)
+    view: View = {
         "task": reading.task,
         "about": reading.about,
         "answer": reading.answer,
         "texts": {name: [t._asdict() for t in text] for name, text in texts(run).items()},
-        "outputs": list(outputs(run)),
-        "mattered": _packed(overall[None]),
-        "matteredToEach": None if falls is None else _packed(falls),
-        "alignment": alignment(groups, falls) if reading.task == "translate" else None,
         "phrases": phrases(run),
         "recurrent": list(recurrent_layers(run)),
         "attention": [
@@ -66,6 +61,17 @@ def everything(run: Run) -> View:
             | {"layers": [list(map(_packed, heads)) for heads in layers]}
             for (title, queries, keys), layers in groups.items()
         ],
+    }
+    if reading.task == "encode":
+        return view
+    falls = run.hiding_each()
+    overall = run.estimated_falls() if falls is None else falls[run.focus].sum(0)
+    return view | {
+        "outputs": list(outputs(run)),
+        "blank": reading.blank,
+        "mattered": _packed(overall[None]),
+        "matteredToEach": None if falls is None else _packed(falls),
+        "alignment": alignment(groups, falls) if reading.task == "translate" else None,
     }
 
 
