@@ -14,7 +14,7 @@ import pytest
 import npseq
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 MODULES = """npseq npseq.autograd npseq.cuda npseq.nn npseq.nn.functional npseq.nn.init
     npseq.nn.utils npseq.nn.utils.rnn npseq.optim npseq.optim.lr_scheduler npseq.utils.data
