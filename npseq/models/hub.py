@@ -42,7 +42,7 @@ class Folder:
         try:
             path = hub.try_to_load_from_cache(*file, revision=self.revision)
             if not isinstance(path, str):
-                # Ask once first: a download tries a hub that is down for half a minute, and logs it.
+                # Ask once first: a download would retry a hub that is down for half a minute.
                 url = hub.hf_hub_url(*file, revision=self.revision)
                 hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
                 path = hub.hf_hub_download(*file, revision=self.revision)

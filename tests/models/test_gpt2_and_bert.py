@@ -133,9 +133,8 @@ def test_a_trace_has_every_head_of_every_layer(model):
         y[0, 2, 0].backward()
     assert npseq.allclose(y, model(ids, mask))
     for n in range(2):
-        layer = trace[f"stack.layers.{n}.self_attn"]
-        weights = np.asarray(layer["weights"])
-        assert weights.shape == (1, 2, 4, 4) and np.asarray(layer["dweights"]).any()
+        weights = trace["weights", n]
+        assert weights.shape == (1, 2, 4, 4) and trace["dweights", n, 1].any()
         assert np.allclose(weights.sum(-1), 1) and not weights[..., 3].any()
         assert np.triu(weights, 1).any() == isinstance(model, models.BERT)
     assert "stack.layers.1" in str(study.summary(model, ids))
