@@ -50,6 +50,7 @@ class Translate(Task):
     answer_options = ("beam", "top")
 
     model: models.AttentionEncoderDecoder | models.EncoderDecoder | models.TransformerEncoderDecoder
+    _targets: Corpus | None = None  # of a new run's training data
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -90,6 +91,7 @@ class Translate(Task):
         return Examples(x, y, lines, groups, np.array(targets, object))
 
     def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
+        self._targets = train.y
         return {
             "source": self.tokenizer.common_tokens(train.x),
             "target": self.target_tokenizer.common_tokens(train.y),
@@ -105,8 +107,15 @@ class Translate(Task):
         if settings.model == "transformer":
             options = transformer_options(settings)
             self.model = models.TransformerEncoderDecoder(*sizes, tie_weights=True, **options)
-            return
-        options = recurrent_options(settings, self.own_cell) | {"tie_weights": True}
+        else:
+            self._build_recurrent(sizes)
+        if self._targets is not None:
+            self._start_at_frequencies(self._targets)
+
+    def _build_recurrent(self, sizes: tuple[int, int]) -> None:
+        settings = self.settings
+        options = recurrent_options(settings, self.own_cell)
+        options["tie_weights"] = True
         if settings.model in CONTEXTS:
             options |= {"context": CONTEXTS[settings.model], "bidirectional": True}
             self.model = models.EncoderDecoder(*sizes, **options)
@@ -114,6 +123,20 @@ class Translate(Task):
             options |= {"score": settings.score, **ATTENTION[settings.model]}
             self.model = models.AttentionEncoderDecoder(*sizes, **options)
         self.model.encoder.embedding.weight.data.mul_(EMBEDDING_SCALE)
+
+    def _start_at_frequencies(self, y: Corpus) -> None:
+        """b = log P(token),  so that the untrained model already knows which tokens are common.
+
+        That is the first thing to learn, and Adam moves a bias by only about lr a step, where it
+        has several nats to go. So the layers below would learn it instead, by giving all their
+        states one large common part. Then sᵀ W a grows, and attention saturates on arbitrary words.
+        """
+        size = len(self.target_vocabulary)
+        counts = np.bincount(y.table(self.target_vocabulary.__getitem__), y.counts(), size)
+        counts[EOS] = len(y)
+        eps = max(self.settings.label_smoothing, 0.01)  # no token is impossible
+        b = np.log((1 - eps) * counts / counts.sum() + eps / size)
+        self.model.output.bias.data.copy_(npseq.from_numpy(b - b.mean()))  # weight decay aims at 0
 
     def logits_per_example(self, examples: Examples) -> float:
         return (examples.y.lengths.mean() + 1) * len(self.target_vocabulary)
