@@ -1,6 +1,6 @@
 """Train on each public data set with the default settings, and score its test file.
 
-    python benchmarks/quality.py DATA [SET ...]
+    python benchmarks/quality.py DATA [SET ...] [--pretrained]
 
 DATA is the folder that `npseq data NAME DATA` fills. The result is a Markdown table.
 """
@@ -28,15 +28,24 @@ SETS = {
     "tatoeba": ("translate", "tsv", "bleu", 30, 3, 1),
     "jsb": ("music", "json", "loss", 8.45, 2, 1),
 }
+# With --pretrained. set: the weights, and the figure to reach in 3 minutes
+MINI = "hf://sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "hf://sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+PRETRAINED = {
+    "mr": (MINI, 0.83),
+    "trec": (MINI, 0.96),
+    "csl": (MULTILINGUAL, 0.78),
+    "wikigold": (MINI, 0.66),
+}
 LOWEST_KEY, KEYS = 21, 88
 
 
-def train_text(data, name, seed):
+def train_text(data, name, seed, **options):
     """Returns a function that scores the trained model on the test file."""
-    task, suffix, _, _, minutes, _ = SETS[name]
+    task, suffix = SETS[name][:2]
     train, valid, test = (data / name / f"{part}.{suffix}" for part in ("train", "valid", "test"))
     valid = valid if valid.exists() else None
-    model = tasks.train(task, train, valid=valid, minutes=minutes, seed=seed, quiet=True)
+    model = tasks.train(task, train, valid=valid, seed=seed, quiet=True, **options)
     return lambda: model.evaluate(test)
 
 
@@ -48,7 +57,7 @@ def piano_roll(chords):
     return roll
 
 
-def train_music(data, name, seed):
+def train_music(data, name, seed, minutes):
     """The music generator, on the training loop of the text tasks."""
     parts = json.loads((data / "original/jsb/jsb-chorales-quarter.json").read_text())
     train, valid, test = (list(map(piano_roll, parts[part])) for part in ("train", "valid", "test"))
@@ -73,7 +82,7 @@ def train_music(data, name, seed):
         counted = (t > 0) & (t < lengths[:, None])
         return KEYS * F.binary_cross_entropy_with_logits(logits[counted], rolls[counted])
 
-    settings = tasks.Settings(epochs=70, minutes=2, lr=0.01, weight_decay=0.1, seed=seed)
+    settings = tasks.Settings(epochs=70, minutes=minutes, lr=0.01, weight_decay=0.1, seed=seed)
     trainer = tasks.Trainer(model, batches, loss, lambda: {"loss": loss(valid).item()}, settings)
     trainer.run(quiet=True)
     return lambda: {"loss": loss(test).item()}
@@ -83,18 +92,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", help=f"from {', '.join(SETS)} (default: all)")
+    parser.add_argument("--pretrained", action="store_true", help="fine-tune a small BERT")
     args = parser.parse_args()
-    if unknown := set(args.sets) - set(SETS):
+    known = PRETRAINED if args.pretrained else SETS
+    if unknown := set(args.sets) - set(known):
         parser.error(f"there is no set {min(unknown)!r}")
 
     print("| Set | Task | Score | To reach | npseq | Each seed | Longest training | Allowed |")
     print("| --- " * 8 + "|", flush=True)
-    for name in args.sets or SETS:
+    for name in args.sets or known:
         task, _, score, goal, minutes, seeds = SETS[name]
-        values, seconds = [], []
+        options = {}
+        if args.pretrained:
+            (options["pretrained"], goal), minutes = PRETRAINED[name], 3
+            models.from_pretrained(options["pretrained"])  # any download is not timed
+        train, values, seconds = train_music if task == "music" else train_text, [], []
         for seed in range(seeds):
             start = time.monotonic()
-            test = (train_music if task == "music" else train_text)(args.data, name, seed)
+            test = train(args.data, name, seed, minutes=minutes, **options)
             seconds.append(time.monotonic() - start)
             values.append(test()[score])
         each = ", ".join(f"{value:.3f}" for value in values)

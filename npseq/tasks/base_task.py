@@ -150,11 +150,15 @@ class Task(ABC):
         if file.target is not None and self.reads != "source":
             self.refuse_unused(["target"], [])
         examples = self.parse(file)
-        lengths = np.maximum(examples.x.lengths, examples.y.lengths)
+        lengths = np.maximum(self.sizes(examples.x), examples.y.lengths)
         file.refuse_or_list(self._too_long(examples.lines, lengths))
         if not len(kept := np.flatnonzero(lengths <= self.max_length)):
             raise error_at(file.path, 1, "no example is left")
         return examples.take(kept)
+
+    def sizes(self, x: Corpus) -> np.ndarray:
+        """How many tokens the network reads for each sequence."""
+        return x.lengths
 
     def _too_long(
         self, lines: Sequence[int] | np.ndarray, lengths: np.ndarray
@@ -191,7 +195,7 @@ class Task(ABC):
 
     def batches(self, examples: Examples, rng: np.random.Generator | None = None) -> list[Batch]:
         """Batches of about equally many tokens, so that every token weighs about the same."""
-        lengths, size = examples.x.lengths + examples.y.lengths + 2, self.settings.batch_size
+        lengths, size = self.sizes(examples.x) + examples.y.lengths + 2, self.settings.batch_size
         return list(map(examples.batch, bucket(lengths, 4 * size, size * lengths.mean(), rng)))
 
     def id_of(self, token: str) -> int:
@@ -294,14 +298,14 @@ class Task(ABC):
 
     def _predict(self, records: Records, file: DataFile, options: dict[str, int]) -> list[Answer]:
         x = self.cut(text.strip() for _, text in records)
-        file.refuse_or_list(self._too_long([line for line, _ in records], x.lengths))
+        file.refuse_or_list(self._too_long([line for line, _ in records], self.sizes(x)))
         return self.answer_all(x, **options)
 
     def answer_all(self, x: Corpus, **options: int) -> list[Answer]:
         answers: list[Answer] = [[] if "top" in options else "" for _ in range(len(x))]
         with npseq.no_grad():
-            for group in bucket(x.lengths, 64, 2048):
-                if group := [i for i in group if 0 < x.lengths[i] <= self.max_length]:
+            for group in bucket(sizes := self.sizes(x), 64, 2048):
+                if group := [i for i in group if 0 < sizes[i] <= self.max_length]:
                     for i, answer in zip(group, self.answer(x.take(group), **options)):
                         answers[i] = answer
         return answers

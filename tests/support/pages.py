@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from support.checkpoints import tiny_bert
 from support.data_files import small, write
 
 from npseq import tasks
@@ -17,6 +18,9 @@ from npseq import tasks
 def trained(task, model=None, **options):
     options = {"epochs": 6, "batch_size": 8, "lr": 0.03, **small(model, 16), **options}
     with tempfile.TemporaryDirectory() as folder:
+        if model == "bert":
+            del options["embedding"], options["hidden"]
+            options["pretrained"] = tiny_bert(Path(folder, "tiny"), positions=128)
         return tasks.train(task, write(task, Path(folder)), **options)
 
 

@@ -1,7 +1,6 @@
 """The commands on a GPT-2, a BERT or an earlier model."""
 
 import itertools
-import json
 import re
 import shutil
 import signal
@@ -12,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.checkpoints import tiny_bert, tiny_gpt2
 from support.data_files import small, write
+from support.pages import data_of
 
 import npseq
 from npseq import decoding, models, study, tasks
@@ -41,10 +41,6 @@ def network_for(gpt2, bert):
 def log_p(gpt, context, token):
     with npseq.no_grad():
         return gpt(npseq.tensor([context]))[0, -1].log_softmax(0)[token].item()
-
-
-def page_data(page):
-    return json.loads(page.html.split('type="application/json">')[1].split("</script>")[0])
 
 
 # As published
@@ -102,9 +98,14 @@ def test_evaluate_gives_the_mean_loss_of_the_network_s_tokens(gpt2, tmp_path):
     assert scores["loss"] == pytest.approx(-total / (len(ids) - 1)) and scores["unknown"] == 0
 
 
+def test_the_page_shows_the_character_that_a_byte_belongs_to(gpt2):
+    tokens = data_of(study.inspect(tasks.load(gpt2), "a猫 the"))["texts"]["input"]
+    assert [token["text"] for token in tokens[1:]] == ["a", "猫·1", "猫·2", "猫·3", "the"]
+
+
 def test_a_bare_bert_shows_its_attention(bert):
     page = study.inspect(tasks.load(bert), "the cats sat")
-    data = page_data(page)
+    data = data_of(page)
     shown = [(token["text"], token["joined"]) for token in data["texts"]["input"]]
     assert [text for text, _ in shown] == ["[CLS]", "the", "cat", "s", "sat", "[SEP]"]
     assert [text for text, joined in shown if joined] == ["s"]
@@ -164,10 +165,10 @@ def test_a_bert_learns_and_its_file_needs_nothing_else(task, text, answer, bert,
     assert not npseq.equal(model.network.norm.weight, was.norm.weight)
 
     page = study.inspect(model, text)
-    assert page.answer == answer and page_data(page)["blank"] == "[MASK]"
+    assert page.answer == answer and data_of(page)["blank"] == "[MASK]"
     if task == "classify":
         (((_, p),),) = model.predict([text], top=1)
-        assert page_data(page)["outputs"][0]["p"][0] == pytest.approx(p)
+        assert data_of(page)["outputs"][0]["p"][0] == pytest.approx(p)
 
 
 @pytest.mark.parametrize("lines", [False, True])
@@ -182,7 +183,7 @@ def test_a_gpt2_learns_and_is_stored_once(lines, gpt2, tmp_path):
     assert text == "the dog sat." if lines else text.startswith("the dog sat.\nthe")
     assert npseq.load(out)["weights"]["output.weight"] == "embedding.weight"
     assert model.model.output.weight is model.model.embedding.weight
-    bits = [output["bits"] for output in page_data(study.inspect(model, "the cat"))["outputs"]]
+    bits = [output["bits"] for output in data_of(study.inspect(model, "the cat"))["outputs"]]
     ids = [model.model.begin, *model.vocabulary.encode(model.tokenize("the cat"))]
     assert bits[1] * 0.693147 == pytest.approx(-log_p(model.model, ids[:2], ids[2]), abs=1e-4)
 
@@ -201,7 +202,7 @@ def test_a_long_text_is_read_to_its_end_whatever_is_beside_it(task, bert, tmp_pa
     assert not npseq.allclose(alone[-1], logits(long + "cat")[-1])
     assert npseq.allclose(alone, logits("cat", long + "bad")[1:], atol=1e-5)
     with pytest.raises(ValueError, match="line 2.*past the limit of 4,096"):
-        model.predict(["cat", "cat " * 4097])
+        model.predict(["cat", ("x" * 99 + " ") * 42])
 
 
 def test_the_tagger_sees_capitals_that_its_bert_does_not(bert, tmp_path):

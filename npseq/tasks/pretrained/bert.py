@@ -22,7 +22,6 @@ from npseq.text.files import FilePath
 from npseq.text.segmenting import Segmenter
 
 PACE = 10.0  # of the new weights, which have everything to learn
-WORD_END = 8  # the tagger reads this many pieces from each end of a word
 PLAIN, CAPITALISED, CAPITALS, MIXED = range(4)
 
 
@@ -136,8 +135,14 @@ class TagWithBERT(WithBERT, Tag):
 
     def _pieces_of(self, word: str) -> np.ndarray:
         ids = self.vocabulary.encode(next(self.tokenizer.corpus([word]).tokens())) or [self.last]
-        ids = ids[:WORD_END] + ids[WORD_END:][-WORD_END:]
         return np.c_[ids, np.full(len(ids), _case_of(word))]
+
+    def _size_of(self, word: str) -> int:
+        return len(self.pieces_of(word))
+
+    def sizes(self, x: Corpus) -> np.ndarray:
+        each = x.table(self._size_of)
+        return np.array([each[codes].sum() for codes in x], int)
 
     def _logits(self, x: Corpus) -> Tensor:
         sentences = [list(map(self.pieces_of, words)) for words in x.tokens()]

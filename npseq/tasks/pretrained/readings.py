@@ -1,6 +1,7 @@
 """How a GPT-2 or BERT reads and answers one text, for `study.inspect`."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -111,15 +112,24 @@ def _shown(task: FineTuned, i: int) -> str:
     return task.tokenizer.token(i) if "\ufffd" in text or not text else text
 
 
+def _texts(task: FineTuned, ids: list[int]) -> Iterator[str]:
+    """Tokens that share the bytes of a character all show it, with their numbers."""
+    start = 0
+    for end in range(1, len(ids) + 1):
+        text = task.tokenizer.text(*ids[start:end])
+        if end == len(ids) or not text.endswith("\ufffd"):
+            parts = range(1, end - start + 1)
+            yield from (
+                [f"{text}·{n}" for n in parts] if len(parts) > 1 else [_shown(task, ids[start])]
+            )
+            start = end
+
+
 def _tokens(task: FineTuned, ids: list[int]) -> list[Token]:
     """Two tokens are of one word if the tokeniser puts no space between them."""
     tokens: list[Token] = []
-    for before, i in zip(ids[:1] + ids, ids):
-        left, both, text = (
-            task.tokenizer.text(before),
-            task.tokenizer.text(before, i),
-            _shown(task, i),
-        )
+    for before, i, text in zip(ids[:1] + ids, ids, _texts(task, ids)):
+        left, both = task.tokenizer.text(before), task.tokenizer.text(before, i)
         apart = not tokens or both[len(left) :].startswith(" ") or _ENDS_A_WORD.search(left)
         shown = re.sub(r"^( |##)(?=.)", "", text)
         tokens.append(Token(shown, "unknown" if text in ("[UNK]", "<unk>") else "known", not apart))
