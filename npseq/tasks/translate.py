@@ -107,15 +107,8 @@ class Translate(Task):
         if settings.model == "transformer":
             options = transformer_options(settings)
             self.model = models.TransformerEncoderDecoder(*sizes, tie_weights=True, **options)
-        else:
-            self._build_recurrent(sizes)
-        if self._targets is not None:
-            self._start_at_frequencies(self._targets)
-
-    def _build_recurrent(self, sizes: tuple[int, int]) -> None:
-        settings = self.settings
-        options = recurrent_options(settings, self.own_cell)
-        options["tie_weights"] = True
+            return
+        options = recurrent_options(settings, self.own_cell) | {"tie_weights": True}
         if settings.model in CONTEXTS:
             options |= {"context": CONTEXTS[settings.model], "bidirectional": True}
             self.model = models.EncoderDecoder(*sizes, **options)
@@ -123,6 +116,8 @@ class Translate(Task):
             options |= {"score": settings.score, **ATTENTION[settings.model]}
             self.model = models.AttentionEncoderDecoder(*sizes, **options)
         self.model.encoder.embedding.weight.data.mul_(EMBEDDING_SCALE)
+        if self._targets is not None:
+            self._start_at_frequencies(self._targets)
 
     def _start_at_frequencies(self, y: Corpus) -> None:
         """b = log P(token),  so that the untrained model already knows which tokens are common.

@@ -1,15 +1,15 @@
-"""How a translator begins: at the frequencies of the tokens, with attention that is still open."""
+"""How a recurrent translator begins: at the tokens' frequencies, with attention still open."""
 
 import numpy as np
 import pytest
 from support.data_files import small
 
 from npseq import study, tasks
-from npseq.tasks.translate import Translate
+from npseq.tasks.translate import ATTENTION, CONTEXTS, Translate
 from npseq.text import EOS
 
 
-@pytest.mark.parametrize("model", Translate.choices)
+@pytest.mark.parametrize("model", [*ATTENTION, *CONTEXTS])
 @pytest.mark.parametrize(("smoothing", "spread"), [(0.2, 0.2), (0.0, 0.01)])
 def test_the_bias_starts_at_the_frequencies_of_the_targets(model, smoothing, spread, tmp_path):
     file = tmp_path / "pairs.tsv"
