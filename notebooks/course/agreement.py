@@ -36,9 +36,9 @@ class VerbChooser(nn.Module):
         x, verbs = sentences(count, gap)
         return F.cross_entropy(self(x), verbs)
 
-    def fit(self, gap, steps=150):
+    def fit(self, gap, steps=150, rate=0.02):
         """Train with Adam on new sentences at every step. Returns the losses."""
-        optimizer, losses = npseq.optim.Adam(self.parameters(), lr=0.02), []
+        optimizer, losses = npseq.optim.Adam(self.parameters(), lr=rate), []
         for _ in range(steps):
             optimizer.zero_grad()
             loss = self.loss(gap)
