@@ -4,6 +4,7 @@ checking     runs an exercise's check, and words its verdict
 checks/      each notebook's checks, which hold the answers
 sketch       figures, boxes and arrows
 schematics/  each notebook's drawings
+downloads    the folder for the data sets that are fetched
 chinese      the verdicts in Chinese
 zh/          the prose of the Chinese edition
 build        the script that stores the notebooks and builds that edition

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support import course_data
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 build = SimpleNamespace(**runpy.run_path(str(FOLDER / "course" / "build.py")))
@@ -116,7 +117,8 @@ def test_it_runs_and_its_exercises_check(name, tmp_path):
                 nbformat.v4.new_code_cell(f"{CODE.search(cell.source)[1]}\n{call[0]}")
             )
             solved.append(notebook.cells[-1])
-    folder = shutil.copytree(FOLDER, tmp_path / "notebooks")
+    folder = shutil.copytree(FOLDER, tmp_path / "notebooks", ignore=shutil.ignore_patterns("data"))
+    course_data.provide(notebook, folder)
     nbclient.execute(notebook, cwd=folder, timeout=1200)
 
     assert len(stubs) == len(solved) > 0
