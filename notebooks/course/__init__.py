@@ -15,7 +15,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from course.checking import assert_close, check
-from course.sketch import Sketch, at, figure
+from course.sketch import at, figure
 
 
 def draw(notebook: int, name: str, *args: Any, **options: Any) -> None:

@@ -21,12 +21,9 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path(__file__).resolve().parents[1]
-NAMES = [
-    "00-contents", "01-gradients", "02-rnn", "03-sequence-shapes", "04-language-models",
-    "05-vanishing-gradients", "06-gru-and-lstm", "07-bidirectional-and-deep", "08-text-rnn",
-    "09-text-cnn", "10-attention", "11-self-attention", "12-transformer", "13-your-own-cell",
-    "14-a-real-language-model", "15-inside-gpt2",
-]  # fmt: skip
+# The contents page says which notebooks there are, so a reader's own copy of one is left alone.
+CONTENTS = (FOLDER / "00-contents.ipynb").read_text("utf-8")
+NAMES = sorted({"00-contents", *re.findall(r"\]\((\d\d-[\w-]+)\.ipynb\)", CONTENTS)})
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},

@@ -26,9 +26,6 @@ class Wrong(AssertionError):
 
 def check(exercise: str, *answers: Any) -> None:
     """Print the verdict on an exercise, such as "2.1". A wrong answer stops nothing."""
-    if callable(exercise):  # a notebook that still holds its own check
-        print(verdict(exercise))
-        return
     notebook, number = exercise.split(".")
     checks = import_module(f"course.checks.nb{int(notebook):02}")
     print(verdict(getattr(checks, f"exercise_{number}"), *answers))

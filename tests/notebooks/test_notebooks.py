@@ -18,14 +18,8 @@ FOLDER = Path(__file__).parents[2] / "notebooks"
 build = SimpleNamespace(**runpy.run_path(str(FOLDER / "course" / "build.py")))
 CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 CALL = re.compile(r'^course\.check\(\s*"(\d+\.\d+)".*', re.DOTALL | re.MULTILINE)
-PRESENT = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
-each_notebook = pytest.mark.parametrize("name", PRESENT)
-each_chapter = pytest.mark.parametrize("name", [name for name in PRESENT if name[:2] != "00"])
-
-
-def skip_unless_converted(name):
-    if not build.prose_file(name).exists():
-        pytest.skip("not yet translated")
+each_notebook = pytest.mark.parametrize("name", build.NAMES)
+each_chapter = pytest.mark.parametrize("name", build.NAMES[1:])
 
 
 def printed(cell):
@@ -35,7 +29,7 @@ def printed(cell):
 def wrong_answers(name, exercise):
     """The code of each, and what its verdict must say."""
     path = Path(__file__).parent / "wrong" / f"{name}.md"
-    parts = re.split(r"^## ", path.read_text("utf-8"), flags=re.MULTILINE) if path.exists() else []
+    parts = re.split(r"^## ", path.read_text("utf-8"), flags=re.MULTILINE)
     return [
         (CODE.search(part)[1], re.findall(r"^Says: (.*)", part, re.MULTILINE))
         for part in parts[1:]
@@ -55,7 +49,6 @@ def test_it_is_stored_small_with_the_outputs_of_one_clean_run(name):
 
 @each_chapter
 def test_its_outputs_show_before_it_is_trusted(name):
-    skip_unless_converted(name)
     for cell in build.read(name)["cells"]:
         for data in [output.get("data", {}) for output in cell.get("outputs", ())]:
             assert "image/svg+xml" not in data or "image/png" in data, cell["id"]
@@ -64,7 +57,6 @@ def test_its_outputs_show_before_it_is_trusted(name):
 
 @each_chapter
 def test_each_exercise_has_its_check_a_solution_and_two_wrong_answers(name):
-    skip_unless_converted(name)
     cells = build.read(name)["cells"]
     stubs = [cell for cell in cells if build.tagged(cell, "exercise")]
     assert len(stubs) == sum(build.tagged(cell, "solution") for cell in cells) > 0
@@ -76,7 +68,6 @@ def test_each_exercise_has_its_check_a_solution_and_two_wrong_answers(name):
 
 @each_notebook
 def test_the_chinese_edition_is_current(name):
-    skip_unless_converted(name)
     english = build.read(name)
     stale = [cell["id"] for cell in build.untranslated(name)]
     assert not stale, f"translate what `build.py todo {int(name[:2])}` prints"
@@ -89,7 +80,6 @@ def test_the_chinese_edition_is_current(name):
 
 @each_notebook
 def test_its_links_lead_to_notebooks(name):
-    skip_unless_converted(name)
     texts = [*map(build.outline, build.passages(build.read(name))), *build.prose(name).values()]
     for text in texts:
         for target in re.findall(r"\]\(([^)#]+)", re.sub(r"\$.*?\$|`.*?`", "", text)):
@@ -107,9 +97,7 @@ def test_it_runs_and_its_exercises_check(name, tmp_path):
         if build.tagged(cell, "exercise"):
             stubs.append(cell)
         elif build.tagged(cell, "solution"):
-            call = CALL.search(stubs[-1].source) or re.search(
-                r"@course.check()(?s:.*)", stubs[-1].source
-            )
+            call = CALL.search(stubs[-1].source)
             for code, says in wrong_answers(name, call[1]):
                 notebook.cells.append(nbformat.v4.new_code_cell(f"{code}\n{call[0]}"))
                 wrong.append((notebook.cells[-1], says))
