@@ -19,9 +19,9 @@ def exercise_1(thinking):
             f"两个权重之和是 {total:.3g}，而 softmax 的输出之和应为 1",
         )
         for slip, english, chinese in [
-            (weights(1), "the scores were not scaled", "得分没有缩放"),
-            (weights(64), "the scores were divided by d_k itself", "得分除以的是 d_k 本身"),
-            (np.array([5, 3]) / 8, "the scores did not go through exp", "得分没有取指数"),
+            (weights(1), "the scores were not scaled", "你忘了先缩放得分"),
+            (weights(64), "the scores were divided by d_k itself", "缩放时不应除以 d_k 本身"),
+            (np.array([5, 3]) / 8, "the scores did not go through exp", "你忘了对得分取指数"),
         ]:
             require(not np.allclose(thinking, slip, atol=0.006), english, chinese)
     expect(thinking=(thinking, weights(8)), tolerance=0.005)
