@@ -1,6 +1,7 @@
 """The checks of notebook 1."""
 
-from course.checking import expect, require, unpack
+from course.checking import expect, unpack
+from course.checks.hints import refuse
 
 import npseq
 from npseq.nn import functional as F
@@ -16,18 +17,16 @@ def exercise_1(linear_backward):
 
 
 def exercise_2(swish_backward):
-    def pair(dy):
-        x = (2 * npseq.randn(*dy.shape)).double().requires_grad_()
-        (x * x.sigmoid()).backward(dy)
-        return swish_backward(x.detach(), dy), x.grad
-
-    expect(dx=pair(npseq.ones(2, 3).double()))
-    dx, true = pair(npseq.randn(2, 3).double())
-    require(
-        npseq.allclose(npseq.as_tensor(dx).double(), true, 1e-5, 1e-5),
-        "dx is right when dy is 1, but not for another dy",
-        "dy 全为 1 时 dx 是对的，换一个 dy 就不对了",
-    )
+    x, dy = (2 * npseq.randn(2, 3)).double().requires_grad_(), npseq.randn(2, 3).double()
+    s = x.sigmoid()
+    (x * s).backward(dy)
+    dx = swish_backward(x.detach().clone(), dy.clone())
+    refuse(dx, x.grad / dy, "dx is only the slope, and leaves out dy", "dx 只是导数，没有乘上 dy")
+    for term in s, x * s * (1 - s):
+        refuse(
+            dx, dy * term, "dx has one term, but y uses x twice", "dx 只有一项，而 y 两次用到了 x"
+        )
+    expect(dx=(dx, x.grad))
 
 
 def exercise_3(first_loss):

@@ -2,6 +2,7 @@
 
 import numpy as np
 from course.checking import expect, require, unpack
+from course.checks.hints import refuse
 
 import npseq
 from npseq import nn, study
@@ -12,7 +13,18 @@ def exercise_1(relu_step):
     cell = nn.RNNCell(3, 8, nonlinearity="relu").double()
     x, a_prev = npseq.randn(3).double(), npseq.randn(8).double()
     w, a = study.get_weights(cell), cell(x, a_prev)
-    expect(a=(relu_step(w["W_a"], w["b_a"], a_prev.numpy(), x.numpy()), a))
+    W_a, b_a, a_prev, x = w["W_a"], w["b_a"], a_prev.numpy(), x.numpy()
+    answer = relu_step(W_a.copy(), b_a.copy(), a_prev.copy(), x.copy())
+    swapped, z = W_a @ np.concatenate([x, a_prev]) + b_a, W_a @ np.concatenate([a_prev, x]) + b_a
+    refuse(
+        answer,
+        np.maximum(swapped, 0),
+        "a has x and a_prev stacked in the wrong order",
+        "a 不对：x 和 a_prev 的拼接顺序反了",
+    )
+    for slip in z, np.tanh(z):
+        refuse(answer, slip, "a has not been through a ReLU", "a 没有经过 ReLU")
+    expect(a=(answer, a))
 
 
 def exercise_2(input_gradient):
@@ -20,7 +32,16 @@ def exercise_2(input_gradient):
     with study.trace(layer) as trace:
         layer(x)[0].backward(npseq.randn(5, 4).double())
     W_ax = study.get_weights(layer)["W_a"][:, 4:]
-    expect(dx=(input_gradient(trace["da"][:, 0].copy(), trace["a"][:, 0].copy(), W_ax), x.grad))
+    da, a = trace["da"][:, 0], trace["a"][:, 0]
+    dx = input_gradient(da.copy(), a.copy(), W_ax.copy())
+    refuse(dx, da @ W_ax, "dx has not come back through the tanh", "dx 漏掉了 tanh 这一环")
+    refuse(
+        dx,
+        (da * (1 - np.tanh(a) ** 2)) @ W_ax,
+        "dx has the slope in the wrong place: a is already tanh z",
+        "dx 里的导数算错了：a 已经是 tanh z，不必再取一次 tanh",
+    )
+    expect(dx=(dx, x.grad))
 
 
 def exercise_3(latch):

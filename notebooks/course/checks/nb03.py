@@ -2,6 +2,7 @@
 
 import numpy as np
 from course.checking import expect
+from course.checks.hints import refuse
 
 import npseq
 from npseq import nn, study
@@ -18,7 +19,14 @@ def exercise_2(mean_backward):
     with study.trace(rnn) as trace:
         rnn(npseq.randn(5, 2).double())[0].mean(0).backward(dmean)
     W_aa = study.get_weights(rnn)["W_a"][:, :3]
-    expect(da=(mean_backward(dmean.numpy(), trace["a"][:, 0].copy(), W_aa), trace["da"][:, 0]))
+    da = mean_backward(dmean.numpy().copy(), trace["a"][:, 0].copy(), W_aa)
+    refuse(
+        da,
+        [dmean / 5] * 5,
+        "da has each step's own share, but nothing from the next step",
+        "da 只有每一步自己分到的那份，缺少下一步传回的梯度",
+    )
+    expect(da=(da, trace["da"][:, 0]))
 
 
 def exercise_3(exactly_one):

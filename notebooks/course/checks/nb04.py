@@ -2,6 +2,7 @@
 
 import numpy as np
 from course.checking import expect
+from course.checks.hints import refuse
 
 import npseq
 from npseq import decoding
@@ -27,4 +28,18 @@ def exercise_3(softmax_backward):
     o, dp, tau = npseq.randn(3, 5).double().requires_grad_(), npseq.randn(3, 5).double(), 0.4
     p = (o / tau).softmax(1)
     p.backward(dp)
-    expect(do=(softmax_backward(p.detach().numpy(), dp.numpy(), tau), o.grad))
+    p, dp = p.detach().numpy(), dp.numpy()
+    do = softmax_backward(p.copy(), dp.copy(), tau)
+    refuse(
+        do,
+        dp * p * (1 - p) / tau,
+        "do uses only the Jacobian's diagonal",
+        "do 只用到了雅可比矩阵的对角线",
+    )
+    refuse(
+        do,
+        p * (dp - (p * dp).sum()) / tau,
+        "do has one inner product for all the rows, and each needs its own",
+        "do 让所有行共用了一个内积，应当每行各算一个",
+    )
+    expect(do=(do, o.grad))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from course.checking import expect, require, unpack
+from course.checks.hints import refuse
 
 import npseq
 from npseq import nn, study
@@ -34,4 +35,26 @@ def exercise_3(relu_gradients):
     with study.trace(rnn) as trace:
         rnn(npseq.randn(5, 3).double())[0][-1].backward(npseq.randn(6).double())
     W_aa, a, da = study.get_weights(rnn)["W_a"][:, :6], trace["a"][:, 0], trace["da"][:, 0]
-    expect(1e-7, da=(relu_gradients(W_aa, a.copy(), da[-1].copy()), da))
+    answer = relu_gradients(W_aa.copy(), a.copy(), da[-1].copy())
+
+    def back(matrix, slopes):
+        das = [da[-1]]
+        for slope in slopes:
+            das.append(matrix @ (slope * das[-1]))
+        return das[::-1]
+
+    on = a[::-1] > 0
+    refuse(
+        answer,
+        back(W_aa.T, [1] * 4),
+        "da also passes through units that are off, where a is 0",
+        "da 不对：a 为 0 的单元没有激活，梯度却通过了它们",
+    )
+    refuse(answer, back(W_aa, on[:-1]), "da lacks the transpose of W_aa", "da 不对：W_aa 没有转置")
+    refuse(
+        answer,
+        back(W_aa.T, on[1:]),
+        "da takes each slope from the wrong step",
+        "da 不对：导数取错了时间步",
+    )
+    expect(1e-7, da=(answer, da))

@@ -3,6 +3,7 @@
 import numpy as np
 from course import agreement
 from course.checking import expect, require, unpack
+from course.checks.hints import refuse
 
 import npseq
 from npseq import nn, study
@@ -93,6 +94,12 @@ def exercise_4(reset_after_backward):
     W_cc = npseq.randn(4, 4).double().requires_grad_()
     b_ca, c_prev, r, dz_c = (npseq.rand(4).double().requires_grad_() for _ in range(4))
     (r * (W_cc @ c_prev + b_ca)).backward(dz_c.detach())
-    arrays = [x.detach().numpy() for x in (W_cc, b_ca, c_prev, r, dz_c)]
+    arrays = [x.detach().numpy().copy() for x in (W_cc, b_ca, c_prev, r, dz_c)]
     dr, dW_cc, dc_prev = unpack(reset_after_backward(*arrays), "dr", "dW_cc", "dc_prev")
+    refuse(
+        dc_prev,
+        r * (W_cc.T @ dz_c),
+        "dc_prev is the full GRU's. Here the gate acts last, so going back it comes first",
+        "dc_prev 是按完整的 GRU 算的。这里门最后才起作用，反向传播时应当最先经过它",
+    )
     expect(dr=(dr, r.grad), dW_cc=(dW_cc, W_cc.grad), dc_prev=(dc_prev, c_prev.grad))
