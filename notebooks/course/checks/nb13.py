@@ -2,7 +2,7 @@
 
 import hypothesis
 import numpy as np
-from course.checking import expect, require
+from course.checking import expect, require, unpack
 
 import npseq
 from npseq import study, testing
@@ -54,6 +54,7 @@ def _layer(kind):
 
 def _check_cell(cell, gates, equation):
     require(tuple(cell.gates) == gates, f"keep gates = {gates}", f"请保持 gates = {gates}")
+    _check_tuples(cell)
     layer = _layer(cell)(2, 3).double()
     x = npseq.randn(4, 5, 2, dtype=npseq.float64, requires_grad=True)
     weights, a = study.get_weights(layer), [np.zeros((5, 3))]
@@ -62,6 +63,24 @@ def _check_cell(cell, gates, equation):
         a.append(equation(a[-1], *z))
     expect(a=(layer(x)[0], a[1:]))
     testing.check_gradients(layer, x)
+
+
+def _check_tuples(cell):
+    """One step outside any layer, so that a missing comma is named in the reader's language."""
+    z_x, W_hh = np.ones((len(cell.gates), 5, 1, 3)), np.ones((1, 3 * len(cell.gates), 3))
+    answer = cell(W_hh, None).step(z_x, (np.ones((5, 1, 3)),))
+    state, backward = unpack(answer, "(a,)", "backward")
+    require(
+        isinstance(state, tuple | list),
+        "step should return the state in a tuple, with its comma: (a,), backward",
+        "step 返回的状态要放在元组里，别漏了逗号：(a,), backward",
+    )
+    gradients = unpack(backward(np.ones((5, 1, 3))), "(da_prev,)", "(dz,)")
+    require(
+        all(isinstance(part, tuple | list) for part in gradients),
+        "backward should return two tuples, with their commas: (da_prev,), (dz,)",
+        "backward 要返回两个元组，别漏了逗号：(da_prev,), (dz,)",
+    )
 
 
 def _fails(test, slip):
