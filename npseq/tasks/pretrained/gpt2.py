@@ -40,10 +40,10 @@ class ModelLanguageWithGPT2(FineTuned, ModelLanguage):
         usual: dict[str, Value] = {
             "text_column": "text",
             "lines": False,
-            "lr": 2e-4,
+            "lr": 1e-4,
             "dropout": 0.0,
         }
-        return usual | ({"batch_size": 16} if chosen.lines else {"batch_size": 4, "window": 128})
+        return usual | ({"batch_size": 16} if chosen.lines else {"batch_size": 1, "window": 512})
 
     def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
         return {}
