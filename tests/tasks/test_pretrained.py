@@ -98,6 +98,11 @@ def test_evaluate_gives_the_mean_loss_of_the_network_s_tokens(gpt2, tmp_path):
     assert scores["loss"] == pytest.approx(-total / (len(ids) - 1)) and scores["unknown"] == 0
 
 
+def test_an_accent_is_read_alike_however_it_is_stored(gpt2):
+    composed, apart = tasks.load(gpt2).predict(["caf\u00e9", "cafe\u0301"])
+    assert composed == apart
+
+
 def test_the_page_shows_the_character_that_a_byte_belongs_to(gpt2):
     tokens = data_of(study.inspect(tasks.load(gpt2), "a猫 the"))["texts"]["input"]
     assert [token["text"] for token in tokens[1:]] == ["a", "猫·1", "猫·2", "猫·3", "the"]

@@ -38,7 +38,7 @@ class Pieces(Tokenizer):
         return self.given.decode(ids, skip_special_tokens=False)
 
     def corpus(self, texts: Iterable[str]) -> Corpus:
-        return Corpus.of(map(self.token, ids) for ids in self._ids(iter(texts)))
+        return Corpus.of(map(self.token, ids) for ids in self._ids(map(self._normal, texts)))
 
     def _ids(self, texts: Iterator[str]) -> Iterator[list[int]]:
         for first in texts:
