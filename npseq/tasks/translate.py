@@ -72,14 +72,13 @@ class Translate(Task):
             return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.003, "dropout": 0.1}
         if chosen.model in ATTENTION:
             usual["score"] = "additive" if chosen.model == "attention-before" else "general"
-        return usual | {
-            "cell": "lstm",
-            "embedding": 256,
-            "hidden": 256,
-            "layers": 1,
-            "lr": 0.003,
-            "dropout": 0.25,
-        }
+        usual |= {"cell": "lstm", "layers": 1}
+        if chosen.model != "attention":
+            return usual | {"embedding": 256, "hidden": 256, "lr": 0.003, "dropout": 0.25}
+        # In minutes, more steps teach more than more weights, and the output layer costs the most.
+        if chosen.tokens == "subwords":
+            usual["vocabulary_size"] = SUBWORDS // 2
+        return usual | {"embedding": 128, "hidden": 128, "lr": 0.008, "dropout": 0.1}
 
     def parse(self, file: DataFile) -> Examples:
         lines, sources, targets = self.read_pairs(file, "source", "target")
