@@ -19,14 +19,14 @@ from npseq.tasks.batching import bucket
 
 # set: task, suffix of its files, score, figure to reach, minutes, seeds
 SETS = {
-    "mr": ("classify", "tsv", "accuracy", 0.76, 2, 3),
-    "trec": ("classify", "tsv", "accuracy", 0.90, 2, 3),
-    "csl": ("classify", "tsv", "accuracy", 0.73, 2, 3),
-    "wikigold": ("tag", "conll", "f1", 0.52, 2, 3),
-    "shakespeare": ("lm", "txt", "loss", 1.48, 3, 1),
-    "multi30k": ("translate", "tsv", "bleu", 40, 10, 1),
+    "mr": ("classify", "tsv", "accuracy", 0.775, 2, 3),
+    "trec": ("classify", "tsv", "accuracy", 0.912, 2, 3),
+    "csl": ("classify", "tsv", "accuracy", 0.77, 2, 3),
+    "wikigold": ("tag", "conll", "f1", 0.61, 2, 3),
+    "shakespeare": ("lm", "txt", "loss", 1.46, 3, 1),
+    "multi30k": ("translate", "tsv", "bleu", 41, 5, 1),
     "tatoeba": ("translate", "tsv", "bleu", 30, 3, 1),
-    "jsb": ("music", "json", "loss", 8.45, 2, 1),
+    "jsb": ("music", "json", "loss", 8.31, 2, 1),
 }
 # With --pretrained. set: the weights, and the figure to reach in 3 minutes
 MINI = "hf://sentence-transformers/all-MiniLM-L6-v2"

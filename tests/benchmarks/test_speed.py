@@ -38,6 +38,7 @@ def test_every_model_cell_and_decoder_has_a_case():
     wanted = {name for name, value in vars(models).items() if isinstance(value, type)}
     wanted |= {name for name in vars(nn) if name.endswith(("RNN", "GRU", "LSTM", "Cell", "Loss"))}
     wanted |= {f.__name__ for f in (decoding.greedy, decoding.sample, decoding.beam_search)}
+    wanted -= {"GPT2", "BERT"}  # benchmarks/pretrained.py times these beside `transformers`
     assert wanted <= covered
 
 
