@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 import npseq
@@ -116,13 +116,29 @@ def test_against_central_differences(program, leaves):
     testing.check_gradients(lambda *xs: run(npseq, program, *xs), *leaves)
 
 
+# PyTorch takes a view of a buffer for a leaf, after these writes to it.
+TAKEN_FOR_A_LEAF = [
+    ("slice", 0, 0, 0), ("add", 1, 0, 0), ("viewed buffer", 1, 0, 0), ("set a row", 0, 1, 0),
+    ("add", 1, 0, 0), ("add_", 0, 0, 0), ("add_", 0, 0, 0), ("tanh_", 1, 1, 0),
+]  # fmt: skip
+
+
 def test_against_pytorch():
     torch = pytest.importorskip("torch")
 
     @given(programs, leaves)
+    @example(
+        TAKEN_FOR_A_LEAF, [npseq.tensor(x).double().requires_grad_() for x in (0.5, [0.1] * 3)]
+    )
     def compare(program, leaves):
         overlaps = []
-        expected = gradients(torch, program, leaves, overlaps)
+        try:
+            expected = gradients(torch, program, leaves, overlaps)
+        except RuntimeError as error:  # no program writes to a leaf, so PyTorch is mistaken
+            assert "a leaf Variable that requires grad" in str(error)
+            if gradients(npseq, program, leaves) is not None:
+                testing.check_gradients(lambda *xs: run(npseq, program, *xs), *leaves)
+            return
         got = gradients(npseq, program, leaves)
         assume(expected is not None and (got is not None or not overlaps))
         assert got is not None, "backward refuses a program that PyTorch runs"
