@@ -20,7 +20,7 @@ from npseq.tasks.reading import DataFile, Reader, Records, read_pairs, records_t
 from npseq.tasks.reports import Report
 from npseq.tasks.settings import Settings, Value, check_choice, option
 from npseq.tasks.tokenizer import KINDS, Tokenizer
-from npseq.tasks.trainer import OutOfTime
+from npseq.tasks.trainer import WARM_UP, OutOfTime
 from npseq.text import EOS, UNK, Vocabulary
 from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath, error_at
@@ -50,6 +50,7 @@ class Task(ABC):
     minutes: ClassVar[float]
     tokens: ClassVar[str] = "characters"
     best_by: ClassVar[str] = "loss"
+    warm_up: ClassVar[float] = WARM_UP
     held_out: ClassVar[float] = 0.05
     writes_text: ClassVar[bool] = False
     reads: ClassVar[str] = "text"  # the column that `predict` answers

@@ -183,6 +183,7 @@ class _Run:
             task.settings,
             task.best_by,
             task.paces(),
+            task.warm_up,
         )
         trainer.validation_seconds = self.seconds_each * len(self.scored)
         if self.saved:

@@ -16,7 +16,7 @@ from npseq import Tensor, nn, optim
 from npseq.tasks.progress import progress_bar
 from npseq.tasks.settings import Settings
 
-WARM_UP = 0.03  # the part of a run in which the learning rate rises
+WARM_UP = 0.03
 BLOW_UP = 20  # a running loss this many times the first one has diverged
 CHECKPOINT_SECONDS = 2.0  # or longer, so that saving takes 2% of a run at most
 SAVING_SPEED = 200e6  # bytes a second, as a guess until it is known
@@ -64,6 +64,7 @@ class Trainer(Generic[AnyBatch]):
     validate()    scores the model on held-out data, as a dict with "loss" in it
     best_by       names the score that picks the weights to keep: the lowest loss, else the highest
     paces         gives some of the parameters a multiple of the learning rate
+    warm_up       is the part of the run in which the learning rate rises
 
     Of the settings it reads epochs, minutes, lr, weight_decay, clip and seed.
     """
@@ -77,11 +78,13 @@ class Trainer(Generic[AnyBatch]):
         settings: Settings,
         best_by: str = "loss",
         paces: Mapping[Tensor, float] | None = None,
+        warm_up: float = WARM_UP,
     ) -> None:
         if settings.epochs is None and settings.minutes is None:
             raise ValueError("Trainer: the settings need epochs or minutes, or the run never ends")
         self.model, self.settings, self.best_by = model, settings, best_by
         self._batches, self._loss, self._validate = batches, loss, validate
+        self._warm_up = warm_up
         self._groups: dict[float, list[Tensor]] = {}
         for parameter in model.parameters():
             self._groups.setdefault((paces or {}).get(parameter, 1.0), []).append(parameter)
@@ -213,7 +216,7 @@ class Trainer(Generic[AnyBatch]):
 
     def _step(self, batch: AnyBatch, progress: float) -> None:
         at, settings = self.at, self.settings
-        lr = settings.lr * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+        lr = settings.lr * min(progress / self._warm_up, (1 - progress) / (1 - self._warm_up))
         for group, pace in zip(self.optimizer.param_groups, self._groups):
             group["lr"] = pace * lr
 

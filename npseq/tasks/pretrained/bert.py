@@ -21,7 +21,6 @@ from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath
 from npseq.text.segmenting import Segmenter
 
-PACE = 10.0  # of the new weights, which have everything to learn
 PLAIN, CAPITALISED, CAPITALS, MIXED = range(4)
 
 
@@ -46,6 +45,7 @@ class Labeller(nn.Module):
 
 class WithBERT(FineTuned):
     max_length = 4096
+    pace = 10.0  # of the new weights, which have everything to learn
 
     network: models.BERT
     model: Labeller
@@ -62,7 +62,7 @@ class WithBERT(FineTuned):
         self.room = self.network.positions - 2
 
     def paces(self) -> dict[Tensor, float]:
-        return dict.fromkeys([*self.model.output.parameters(), self.model.case.weight], PACE)
+        return dict.fromkeys([*self.model.output.parameters(), self.model.case.weight], self.pace)
 
     def _each_token(self, texts: Sequence[np.ndarray]) -> Tensor:
         """The logits (tokens, labels) of all the texts, one after another. A text is the (id, case)
@@ -79,6 +79,7 @@ class ClassifyWithBERT(WithBERT, Classify):
 
     choices = ("bert",)
     epochs = 4
+    pace = 20.0
     tokens_per_text = 128
 
     model: Labeller  # type: ignore[assignment]
@@ -86,7 +87,7 @@ class ClassifyWithBERT(WithBERT, Classify):
     @classmethod
     def defaults(cls, chosen: Settings) -> dict[str, Value]:
         columns: dict[str, Value] = {"label_column": "label", "text_column": "text"}
-        return columns | {"batch_size": 32, "lr": 2e-4, "dropout": 0.1, "label_smoothing": 0.1}
+        return columns | {"batch_size": 32, "lr": 1e-4, "dropout": 0.1, "label_smoothing": 0.1}
 
     def collect(self, train: Examples, everything: Examples, file: FilePath) -> Vocabularies:
         return {"labels": collect_labels(everything, file, MOST_LABELS)}
@@ -106,7 +107,7 @@ class TagWithBERT(WithBERT, Tag):
     """A word's logits are those of its first piece."""
 
     choices = ("bert",)
-    epochs = 10
+    epochs = 5
 
     model: Labeller  # type: ignore[assignment]
 

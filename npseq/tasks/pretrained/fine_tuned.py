@@ -14,6 +14,7 @@ class FineTuned(Task):
     tokens = "subwords"
     token_options: ClassVar[tuple[str, ...]] = ()
     minutes = 3.0
+    warm_up = 0.1  # large first steps would undo what the network knows
 
     tokenizer: Pieces
 
