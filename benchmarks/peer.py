@@ -34,6 +34,10 @@ def stand_in_for_npseq() -> None:
     _stand_in("npseq.nn.utils.rnn", torch.nn.utils.rnn)
     _stand_in("npseq.functions.arguments", torch, array_of=_array_of, float_array_of=_array_of)
 
+    # GPT-2 and BERT have `transformers` for their peer, in pretrained.py.
+    for name in ("bert", "gpt2", "pretrained"):
+        _stand_in(f"npseq.models.{name}", torch, BERT=None, GPT2=None, from_pretrained=None)
+
     for file, names in COMPOSED.items():
         module = importlib.import_module(f"npseq.nn.{file}")
         vars(nn).update({name: getattr(module, name) for name in names})
