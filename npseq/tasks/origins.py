@@ -60,8 +60,7 @@ def begin(
     old = restore(saved, path, own_cell)
     if old.name != name:
         raise ValueError(f"--pretrained: {path} is a model for {old.name}, and not for {name}")
-    if not saved.finished:
-        warn(f"{path} is unfinished: its training stopped early, or is still going on")
+    warn_if_unfinished(old, path)
     options = earlier.options_after(old, options, path)
     make = partial(type(old), network=old.network) if isinstance(old, FineTuned) else type(old)
     task = _settled(type(old), make, options, own_cell, earlier.kept_settings(old))
@@ -103,6 +102,11 @@ def restore(saved: model_file.Contents, path: FilePath, own_cell: OwnCell | None
         raise model_file.damaged(path) from error
     task.model.eval()
     return task
+
+
+def warn_if_unfinished(task: Task, path: FilePath) -> None:
+    if not task.finished:
+        warn(f"{path} is unfinished: its training stopped early, or is still going on")
 
 
 def _stored_network(saved: model_file.Contents) -> Pretrained:

@@ -1,6 +1,5 @@
 """How each task reads and answers one text, for `study.inspect`."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,11 +18,10 @@ from npseq.tasks.tag import Tag
 from npseq.tasks.translate import Translate
 from npseq.text import EOS, PAD, SOS, UNK
 from npseq.text.corpus import Corpus
-from npseq.text.tokenizers import GLUE, HAN
+from npseq.text.tokenizers import ENDS_A_WORD, GLUE
 from npseq.text.vocabulary import SPECIAL_TOKENS
 
 START, END = (Token(SPECIAL_TOKENS[i], "special") for i in (SOS, EOS))
-_ENDS_A_WORD = re.compile(rf"[\s{HAN}]$")
 
 
 def reading(task: Task, text: str) -> Reading:
@@ -157,7 +155,7 @@ def _tokens(task: Task, texts: list[str], ids: list[int]) -> list[Token]:
     tokens = []
     for before, text, i in zip([" ", *texts], texts, ids):
         if in_pieces:
-            joined = not _ENDS_A_WORD.search(before) and (text == " " or text[0] != " ")
+            joined = not ENDS_A_WORD.search(before) and (text == " " or text[0] != " ")
         else:
             joined = before.endswith(GLUE) or text.startswith(GLUE)
         shown = text.strip(f" {GLUE}") or text

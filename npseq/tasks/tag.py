@@ -117,6 +117,9 @@ class Tag(Task):
             **recurrent_options(self.settings, self.own_cell),
         )
         self.model.embedding.weight.data.mul_(EMBEDDING_SCALE)
+        self._add_transitions()
+
+    def _add_transitions(self) -> None:
         self._transitions = npseq.zeros(len(self.labels), len(self.labels))
         self.model.register_buffer("transitions", self._transitions)
 

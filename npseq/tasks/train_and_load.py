@@ -11,7 +11,15 @@ from npseq.tasks import curves, model_file, progress
 from npseq.tasks.base_task import MOST_LOGITS, Task
 from npseq.tasks.destination import Destination, checkpoint_of
 from npseq.tasks.examples import Examples, checksum, checksum_of_format_1
-from npseq.tasks.origins import TASKS, as_published, begin, is_network, name_of, restore
+from npseq.tasks.origins import (
+    TASKS,
+    as_published,
+    begin,
+    is_network,
+    name_of,
+    restore,
+    warn_if_unfinished,
+)
 from npseq.tasks.own_cell import OwnCell, by_name
 from npseq.tasks.pretrained import FineTuned, earlier
 from npseq.tasks.reading import DataFile
@@ -83,8 +91,7 @@ def load(path: FilePath, model: OwnCell | None = None) -> Task:
             f"--resume`, or use {checkpoint} as it is"
         )
     task = restore(model_file.read(path), path, model)
-    if not task.finished:
-        warn(f"{path} is unfinished: its training stopped early, or is still going on")
+    warn_if_unfinished(task, path)
     return task
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 # Scripts written without spaces: Chinese characters, and the Japanese kana that stand among them.
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+ENDS_A_WORD = re.compile(rf"[\s{HAN}]$")
 # A word is defined by what it lacks, because \w would cut it at a combining accent or vowel sign.
 _SIGNS = (
     r"!-/:-@\[-`{-~¡«»¿·।؟،"

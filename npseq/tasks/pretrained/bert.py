@@ -131,8 +131,7 @@ class TagWithBERT(WithBERT, Tag):
             Segmenter(vocabularies["words"]),
         )
         self.model = Labeller(self.network, len(self.labels))
-        self._transitions = npseq.zeros(len(self.labels), len(self.labels))
-        self.model.register_buffer("transitions", self._transitions)
+        self._add_transitions()
 
     def _pieces_of(self, word: str) -> np.ndarray:
         ids = self.vocabulary.encode(next(self.tokenizer.corpus([word]).tokens())) or [self.last]

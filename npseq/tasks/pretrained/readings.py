@@ -19,9 +19,7 @@ from npseq.tasks.pretrained.bert import PLAIN, BareBERT, TagWithBERT, WithBERT
 from npseq.tasks.pretrained.fine_tuned import FineTuned
 from npseq.tasks.pretrained.gpt2 import ModelLanguageWithGPT2
 from npseq.text.corpus import Corpus
-from npseq.text.tokenizers import HAN
-
-_ENDS_A_WORD = re.compile(rf"[\s{HAN}]$")
+from npseq.text.tokenizers import ENDS_A_WORD
 
 
 def of_gpt2(task: ModelLanguageWithGPT2, x: Corpus) -> Reading:
@@ -130,7 +128,7 @@ def _tokens(task: FineTuned, ids: list[int]) -> list[Token]:
     tokens: list[Token] = []
     for before, i, text in zip(ids[:1] + ids, ids, _texts(task, ids)):
         left, both = task.tokenizer.text(before), task.tokenizer.text(before, i)
-        apart = not tokens or both[len(left) :].startswith(" ") or _ENDS_A_WORD.search(left)
+        apart = not tokens or both[len(left) :].startswith(" ") or ENDS_A_WORD.search(left)
         shown = re.sub(r"^( |##)(?=.)", "", text)
         tokens.append(Token(shown, "unknown" if text in ("[UNK]", "<unk>") else "known", not apart))
     return tokens
