@@ -268,4 +268,10 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--clip", type=float, metavar="X", help="the largest gradient norm")
     add("--dropout", type=float, metavar="P")
     add("--word-dropout", type=float, metavar="A", help="hide a word seen n times: A / (A + n)")
+    add(
+        "--adversarial",
+        type=float,
+        metavar="E",
+        help="classify, tag: move a text's word vectors the worst way, by E times their length",
+    )
     add("--label-smoothing", type=float, metavar="P")

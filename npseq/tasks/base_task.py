@@ -50,7 +50,6 @@ class Task(ABC):
     minutes: ClassVar[float]
     tokens: ClassVar[str] = "characters"
     best_by: ClassVar[str] = "loss"
-    warm_up: ClassVar[float] = WARM_UP
     held_out: ClassVar[float] = 0.05
     writes_text: ClassVar[bool] = False
     reads: ClassVar[str] = "text"  # the column that `predict` answers
@@ -61,6 +60,7 @@ class Task(ABC):
     vocabulary: Vocabulary  # of the tokens that go in
     history: list[dict[str, float]]
     own_cell: OwnCell | None = None
+    given: frozenset[str] = frozenset()  # the settings that a new run may not choose
     finished = True  # False for a checkpoint
     deadline = math.inf  # for reading, by time.monotonic
     _remembers_columns = False
@@ -119,6 +119,11 @@ class Task(ABC):
     def paces(self) -> dict[Tensor, float]:
         """The parameters that learn at a multiple of the learning rate."""
         return {}
+
+    @property
+    def warm_up(self) -> float:
+        """A Transformer's attention saturates if its first steps are large."""
+        return 0.3 if self.settings.model == "transformer" else WARM_UP
 
     def remark(self) -> str | None:
         """Something to show at each validation."""
@@ -190,6 +195,10 @@ class Task(ABC):
     def untaught(self, examples: Examples, chosen: np.ndarray) -> np.ndarray:
         """True for those of the chosen examples that training cannot do without."""
         return np.zeros_like(chosen)
+
+    def count(self, examples: Examples) -> float:
+        """How many examples the batches of an epoch hold."""
+        return len(examples)
 
     def logits_per_example(self, examples: Examples) -> float:
         return 1
@@ -378,5 +387,5 @@ def transformer_options(settings: Settings) -> dict[str, Any]:
         "heads": settings.heads,
         "layers": settings.layers,
         "dropout": settings.dropout,
-        "norm_first": True,  # needs no long warm-up
+        "norm_first": True,  # bears a higher learning rate
     }

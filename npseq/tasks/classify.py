@@ -30,7 +30,7 @@ class Classify(Task):
     name = "classify"
     choices = ("cnn", "bilstm", *CELLS)
     max_length = 20_000
-    epochs, minutes = 8, 2.0
+    epochs, minutes = 16, 2.0
     tokens = "chinese"
     answer_options = ("top",)
     tokens_per_text = 256  # a batch of longer ones has fewer texts
@@ -44,12 +44,13 @@ class Classify(Task):
             "text_column": "text",
             "tokens": cls.tokens,
             "lower": True,
-            "embedding": 64,
-            "hidden": 128,
+            "embedding": 192,
+            "hidden": 144,
             "batch_size": 64,
-            "lr": 0.004,
-            "dropout": 0.5,
+            "lr": 0.002,
+            "dropout": 0.3,
             "word_dropout": 2.0,
+            "adversarial": 0.15,
             "label_smoothing": 0.2,
         }
         if chosen.tokens == "subwords":

@@ -43,7 +43,7 @@ class ModelLanguage(Task):
     choices = ("lstm", *(cell for cell in CELLS if cell != "lstm"), "transformer")
     max_length = 2048
     longest_prompt = 2048
-    epochs, minutes = 15, 3.0
+    epochs, minutes = 30, 3.0
     held_out = 0.02
     writes_text = True
 
@@ -60,17 +60,16 @@ class ModelLanguage(Task):
             "lines": False,
             "tokens": cls.tokens,
             "vocabulary_size": SUBWORDS if chosen.tokens == "subwords" else 20_000,
-            "batch_size": 32,
+            "batch_size": 64,
             "weight_decay": 0.1,
-            "dropout": 0.0,
+            "dropout": 0.4,
         }
         if not chosen.lines:
             usual["window"] = 64
-        if chosen.tokens != "characters":
-            usual["dropout"] = 0.3
         if chosen.model == "transformer":
-            return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.003}
-        return usual | {"embedding": 64, "hidden": 256, "layers": 1, "lr": 0.012}
+            return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.007}
+        lr = 0.005 if chosen.model == "rnn" else 0.015  # with no gate, its states blow up sooner
+        return usual | {"embedding": 64, "hidden": 256, "layers": 1, "lr": lr}
 
     def parse(self, file: DataFile) -> Examples:
         text = read_text(file.path, file.encoding)
@@ -130,6 +129,10 @@ class ModelLanguage(Task):
         (text,) = self.sample(length=60 if self.settings.tokens == "characters" else 15)
         npseq.set_rng_state(state)
         return f"sample: {text!r}"
+
+    def count(self, examples: Examples) -> float:
+        windows = examples.x.lengths.sum() / self.settings.window
+        return len(examples) if self.settings.lines else windows
 
     def logits_per_example(self, examples: Examples) -> float:
         length = examples.x.lengths.mean() + 1 if self.settings.lines else self.settings.window

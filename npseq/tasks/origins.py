@@ -141,5 +141,5 @@ def _settled(
     defaults = kind.defaults(chosen.settings)
     chosen.refuse_unused(options, [*_ALWAYS, *kind.token_options, *defaults])
     task = make(chosen.settings.changed(defaults | given))
-    task.own_cell = own_cell
+    task.own_cell, task.given = own_cell, frozenset(given)
     return task

@@ -26,6 +26,7 @@ _RANGES = {
     "clip": (1e-12, math.inf),
     "dropout": (0, 0.99),
     "word_dropout": (0, 1000),
+    "adversarial": (0, 10),
     "label_smoothing": (0, 0.99),
     "seed": (0, 2**63 - 1),
 }
@@ -71,6 +72,7 @@ class Settings:
     clip: float = 1.0
     dropout: float = 0.0
     word_dropout: float = 0.0
+    adversarial: float = 0.0  # how far a text's word vectors are moved against the model
     label_smoothing: float = 0.0
     seed: int = 0
 

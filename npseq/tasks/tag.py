@@ -24,7 +24,7 @@ from npseq.text.files import FilePath, error_at, suffix_of
 from npseq.text.segmenting import Segmenter
 from npseq.text.tags import find_spans, scheme_of
 
-EMBEDDING_SCALE = 0.1  # see classify.py
+EMBEDDING_SCALE = 0.03  # see classify.py
 TRANSITION_WEIGHT = 0.25  # small, because the network has seen the neighbouring words itself
 MOST_TAGS = 500
 WORD_END = 6  # the character CNN reads this many characters from each end of a word
@@ -36,7 +36,7 @@ class Tag(Task):
     name = "tag"
     choices = ("bilstm", *CELLS)
     max_length = 5000
-    epochs, minutes = 30, 2.0
+    epochs, minutes = 50, 2.0
     best_by = "f1"
     held_out = 0.1
 
@@ -48,13 +48,15 @@ class Tag(Task):
             "word_column": None,
             "tag_column": None,
             "lower": True,
-            "embedding": 64,
-            "hidden": 128,
+            "embedding": 192,
+            "hidden": 96,
             "layers": 1,
-            "batch_size": 32,
-            "lr": 0.01,
-            "dropout": 0.4,
+            "batch_size": 64,
+            "lr": 0.007,
+            "weight_decay": 0.2,
+            "dropout": 0.5,
             "word_dropout": 4.0,
+            "adversarial": 0.25,
             "label_smoothing": 0.1,
         }
         if is_cell(chosen.model):

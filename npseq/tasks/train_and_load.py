@@ -7,10 +7,12 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 
 import npseq
-from npseq.tasks import curves, model_file, progress
+from npseq import Tensor
+from npseq.tasks import curves, model_file, progress, sizing
+from npseq.tasks.adversarial import adversarial_loss
 from npseq.tasks.base_task import MOST_LOGITS, Task
 from npseq.tasks.destination import Destination, checkpoint_of
-from npseq.tasks.examples import Examples, checksum, checksum_of_format_1
+from npseq.tasks.examples import Batch, Examples, checksum, checksum_of_format_1
 from npseq.tasks.origins import (
     TASKS,
     as_published,
@@ -142,8 +144,10 @@ class _Run:
 
         self.data = (checksum if self.split > 1 else checksum_of_format_1)(self.train, self.valid)
         if saved is None:
-            npseq.manual_seed(task.settings.seed)
             self.vocabularies = task.collect(self.train, examples, file.path)
+            if not isinstance(task, FineTuned):
+                sizing.fit(task, self.vocabularies, self.train)
+            npseq.manual_seed(task.settings.seed)
             if self.earlier:
                 self.vocabularies = earlier.carry_over(self.earlier, task, self.vocabularies)
             else:
@@ -185,7 +189,7 @@ class _Run:
         self.trainer = trainer = Trainer(
             task.model,
             lambda rng: task.batches(self.train, rng),
-            task.loss,
+            self._loss,
             self._validate,
             task.settings,
             task.best_by,
@@ -224,6 +228,13 @@ class _Run:
             scores = (f"{k} {v:.4f}" for k, v in best.items() if k not in ("epoch", "train_loss"))
             on = "on the training data," if self.valid is self.train else "validation"
             self.say(f"Kept the weights of epoch {best['epoch']:.3g}: {on} {', '.join(scores)}")
+
+    def _loss(self, batch: Batch) -> Tensor:
+        task = self.task
+        if not (epsilon := task.settings.adversarial):
+            return task.loss(batch)
+        embedding = task.model.get_submodule("embedding")
+        return adversarial_loss(lambda: task.loss(batch), embedding, epsilon)
 
     def _validate(self) -> dict[str, float]:
         scores = self.task.validate(self.scored)

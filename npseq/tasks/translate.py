@@ -18,7 +18,7 @@ from npseq.tasks.examples import Batch, Examples
 from npseq.tasks.reading import DataFile
 from npseq.tasks.reports import Report
 from npseq.tasks.settings import Settings, Value, check_choice, check_range
-from npseq.tasks.tokenizer import SUBWORDS, Tokenizer
+from npseq.tasks.tokenizer import Tokenizer
 from npseq.text import EOS, UNK, Vocabulary, bleu, bleu_tokens, perplexity
 from npseq.text.corpus import Corpus
 from npseq.text.files import FilePath
@@ -26,6 +26,7 @@ from npseq.text.tokenizers import HAN
 
 EMBEDDING_SCALE = 0.3  # see classify.py
 BEAM = 5
+SUBWORDS = 4000  # few, because the output layer costs the most
 
 # --model: the arguments that set it apart
 ATTENTION = {
@@ -42,7 +43,7 @@ class Translate(Task):
     name = "translate"
     choices = (*ATTENTION, *CONTEXTS, "transformer")
     max_length = 500
-    epochs, minutes = 15, 10.0
+    epochs, minutes = 40, 10.0
     held_out = 0.02
     writes_text = True
     tokens = "subwords"
@@ -64,21 +65,16 @@ class Translate(Task):
             "target_column": "target",
             "tokens": cls.tokens,
             "vocabulary_size": SUBWORDS if chosen.tokens == "subwords" else 20_000,
-            "batch_size": 64,
+            "batch_size": 128,
             "weight_decay": 0.1,
+            "dropout": 0.4,
             "label_smoothing": 0.1,
         }
         if chosen.model == "transformer":
-            return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.003, "dropout": 0.1}
+            return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.005}
         if chosen.model in ATTENTION:
             usual["score"] = "additive" if chosen.model == "attention-before" else "general"
-        usual |= {"cell": "lstm", "layers": 1}
-        if chosen.model != "attention":
-            return usual | {"embedding": 256, "hidden": 256, "lr": 0.003, "dropout": 0.25}
-        # In minutes, more steps teach more than more weights, and the output layer costs the most.
-        if chosen.tokens == "subwords":
-            usual["vocabulary_size"] = SUBWORDS // 2
-        return usual | {"embedding": 128, "hidden": 128, "lr": 0.008, "dropout": 0.1}
+        return usual | {"cell": "lstm", "layers": 1, "embedding": 128, "hidden": 128, "lr": 0.008}
 
     def parse(self, file: DataFile) -> Examples:
         lines, sources, targets = self.read_pairs(file, "source", "target")

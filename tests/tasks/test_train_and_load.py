@@ -198,7 +198,8 @@ def costs(monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*flatters")
 def test_slow_steps_and_a_large_validation_file_fit_the_minutes(costs, step, validate, tmp_path):
     file, costs.loss, costs.validate = write("classify", tmp_path, 1000), step, validate
-    model = tasks.train("classify", file, valid=file, minutes=1, epochs=999, **small())
+    options = {"minutes": 1, "epochs": 999, "batch_size": 64, "adversarial": 0, **small()}
+    model = tasks.train("classify", file, valid=file, **options)
     assert 50 < costs.now <= 60 and model.history[-1]["epoch"] > 1
 
 
