@@ -62,12 +62,12 @@ def train_music(data, name, seed, minutes):
     parts = json.loads((data / "original/jsb/jsb-chorales-quarter.json").read_text())
     train, valid, test = (list(map(piano_roll, parts[part])) for part in ("train", "valid", "test"))
     npseq.manual_seed(seed)
-    model = models.MusicGenerator(hidden_size=200, dropout=0.1)
+    model = models.MusicGenerator(hidden_size=200, dropout=0.3)
 
     def batches(rng):
-        # A chorale moved by a tone or less is as good a chorale, and there are only 229.
+        # A chorale moved by a few semitones is as good a chorale, and there are only 229.
         return [
-            [train[i].roll(int(rng.integers(-2, 3)), 1) for i in batch]
+            [train[i].roll(int(rng.integers(-3, 4)), 1) for i in batch]
             for batch in bucket(list(map(len, train)), 8, 2048, rng)
         ]
 
@@ -82,7 +82,7 @@ def train_music(data, name, seed, minutes):
         counted = (t > 0) & (t < lengths[:, None])
         return KEYS * F.binary_cross_entropy_with_logits(logits[counted], rolls[counted])
 
-    settings = tasks.Settings(epochs=70, minutes=minutes, lr=0.01, weight_decay=0.1, seed=seed)
+    settings = tasks.Settings(epochs=110, minutes=minutes, lr=0.01, weight_decay=0.1, seed=seed)
     trainer = tasks.Trainer(model, batches, loss, lambda: {"loss": loss(valid).item()}, settings)
     trainer.run(quiet=True)
     return lambda: {"loss": loss(test).item()}

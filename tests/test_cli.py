@@ -182,7 +182,7 @@ def test_sample(npseq):
         ("sample lm --length 0", "", "--length must be"),
         ("train lm verse.txt --out x --model cnn", "", "--model must be one of lstm"),
         ("train lm verse.txt --out x --heads 2", "", "--heads does not apply"),
-        ("train lm verse.txt --out x --model transformer --heads 3", "", "3"),
+        ("train lm verse.txt --out x --model transformer --heads 3 --hidden 8", "", "3"),
         ("train lm verse.txt --out x --minutes nan", "", "--minutes must be"),
         ("train lm verse.txt --out nowhere/x", "", "cannot write nowhere/x"),
         ("train lm verse.txt --out .", "", "not a file"),

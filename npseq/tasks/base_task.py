@@ -125,6 +125,10 @@ class Task(ABC):
         """A Transformer's attention saturates if its first steps are large."""
         return 0.3 if self.settings.model == "transformer" else WARM_UP
 
+    def margin(self, valid: Examples) -> float:
+        """By how much earlier weights must have scored better, to be kept before later ones."""
+        return 0.0
+
     def remark(self) -> str | None:
         """Something to show at each validation."""
         return None

@@ -13,7 +13,6 @@ from npseq.tasks.settings import Value
 
 SPEED = 700e9  # tokens times weights that two cores train on in a minute
 STEPS = 2500  # fewer learn too little, and more lose time on small batches
-SMALLEST_BATCH = 16
 
 
 def fit(task: Task, vocabularies: Vocabularies, train: Examples) -> None:
@@ -27,7 +26,7 @@ def fit(task: Task, vocabularies: Vocabularies, train: Examples) -> None:
 
     # A wider model needs both the time and the text to fill it, and takes smaller steps.
     if task.given.isdisjoint(["embedding", "hidden"]):
-        k = _between(1 / 2, min(minutes / 3, epochs * tokens / 1e6) ** (1 / 4), 2)
+        k = _between(1 / 2, min(minutes / 3, epochs * tokens / 1e5) ** (1 / 4), 2)
         unit = math.lcm(16, usual.heads)
         choose(
             embedding=_multiple(k * usual.embedding, unit),
@@ -47,9 +46,11 @@ def fit(task: Task, vocabularies: Vocabularies, train: Examples) -> None:
     passes = min(passes / (2 if task.settings.adversarial else 1), epochs)
 
     # Many weights that often meet few tokens learn them by heart.
-    dropout = _between(0, 0.1 * math.log(passes * weights / (12 * tokens)), usual.dropout)
-    batch = _between(SMALLEST_BATCH, passes * task.count(train) / STEPS, usual.batch_size)
-    choose(dropout=round(dropout, 2), batch_size=_multiple(batch, 8))
+    dropout = round(min(0.1 * math.log(passes * weights / (12 * tokens)), usual.dropout), 2)
+    choose(dropout=dropout if dropout >= 0.1 else 0.0)  # less is not worth the time of its masks
+
+    batch = passes * task.count(train) / STEPS
+    choose(batch_size=_multiple(_between(usual.batch_size / 4, batch, usual.batch_size), 8))
 
 
 def _multiplied(model: nn.Module) -> int:

@@ -48,8 +48,8 @@ class Tag(Task):
             "word_column": None,
             "tag_column": None,
             "lower": True,
-            "embedding": 192,
-            "hidden": 96,
+            "embedding": 256,
+            "hidden": 128,
             "layers": 1,
             "batch_size": 64,
             "lr": 0.007,
@@ -141,6 +141,10 @@ class Tag(Task):
         ids = train.y.table(self.labels.id_of)
         scores = transition_scores((ids[codes].tolist() for codes in train.y), len(self.labels))
         self._transitions.copy_(npseq.from_numpy(TRANSITION_WEIGHT * scores))
+
+    def margin(self, valid: Examples) -> float:
+        """F1 on a few documents swings so much that its highest value is mostly luck."""
+        return len(valid) ** -0.5
 
     def _spelling(self, word: str) -> list[int]:
         word = self._composed(word)

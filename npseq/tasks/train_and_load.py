@@ -195,6 +195,7 @@ class _Run:
             task.best_by,
             task.paces(),
             task.warm_up,
+            task.margin(self.scored),
         )
         trainer.validation_seconds = self.seconds_each * len(self.scored)
         if self.saved:

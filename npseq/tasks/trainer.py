@@ -65,6 +65,7 @@ class Trainer(Generic[AnyBatch]):
     best_by       names the score that picks the weights to keep: the lowest loss, else the highest
     paces         gives some of the parameters a multiple of the learning rate
     warm_up       is the part of the run in which the learning rate rises
+    margin        keeps the latest weights that score less than this from the best
 
     Of the settings it reads epochs, minutes, lr, weight_decay, clip and seed.
     """
@@ -79,12 +80,13 @@ class Trainer(Generic[AnyBatch]):
         best_by: str = "loss",
         paces: Mapping[Tensor, float] | None = None,
         warm_up: float = WARM_UP,
+        margin: float = 0.0,
     ) -> None:
         if settings.epochs is None and settings.minutes is None:
             raise ValueError("Trainer: the settings need epochs or minutes, or the run never ends")
         self.model, self.settings, self.best_by = model, settings, best_by
         self._batches, self._loss, self._validate = batches, loss, validate
-        self._warm_up = warm_up
+        self._warm_up, self._margin = warm_up, margin
         self._groups: dict[float, list[Tensor]] = {}
         for parameter in model.parameters():
             self._groups.setdefault((paces or {}).get(parameter, 1.0), []).append(parameter)
@@ -109,8 +111,11 @@ class Trainer(Generic[AnyBatch]):
     @property
     def best(self) -> dict[str, float] | None:
         """The entry of the history that belongs to `best_weights`."""
-        sign = 1 if self.best_by == "loss" else -1
-        return min(self.history, key=lambda s: (sign * s[self.best_by], s["loss"]), default=None)
+        if not self.history:
+            return None
+        by, sign = self.best_by, 1 if self.best_by == "loss" else -1
+        top = min(self.history, key=lambda s: (sign * s[by], s["loss"]))
+        return next((s for s in self.history[::-1] if abs(s[by] - top[by]) < self._margin), top)
 
     def run(
         self, checkpoint: Callable[[], None] = lambda: None, spent: float = 0.0, quiet: bool = False

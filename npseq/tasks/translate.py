@@ -71,7 +71,8 @@ class Translate(Task):
             "label_smoothing": 0.1,
         }
         if chosen.model == "transformer":
-            return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.005}
+            usual |= {"batch_size": 256, "dropout": 0.3}
+            return usual | {"hidden": 128, "layers": 2, "heads": 4, "lr": 0.007}
         if chosen.model in ATTENTION:
             usual["score"] = "additive" if chosen.model == "attention-before" else "general"
         return usual | {"cell": "lstm", "layers": 1, "embedding": 128, "hidden": 128, "lr": 0.008}

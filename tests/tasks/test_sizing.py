@@ -44,10 +44,10 @@ def test_more_time_buys_a_wider_model_on_a_lower_rate(plan, tmp_path):
 
 
 def test_a_small_file_gets_a_narrow_model_and_more_dropout_however_long_the_time(plan, tmp_path):
-    small, large = (plan("lm", letters(tmp_path, n), minutes=3) for n in (10_000, 2_000_000))
+    small, large = (plan("lm", letters(tmp_path, n), minutes=3) for n in (1000, 2_000_000))
     assert small.hidden < large.hidden and small.batch_size < large.batch_size
     assert small.dropout > 0.2 and large.dropout == 0
-    assert plan("lm", letters(tmp_path, 10_000), minutes=300).hidden == small.hidden
+    assert plan("lm", letters(tmp_path, 1000), minutes=300).hidden == small.hidden
 
 
 def test_a_costly_model_is_known_to_get_fewer_passes(plan, tmp_path):
@@ -77,7 +77,7 @@ def test_one_given_width_leaves_the_other_and_the_rate_as_usual(plan, tmp_path):
 
 @pytest.mark.parametrize("heads", [1, 3, 4, 5, 32, 64])
 def test_the_width_fits_the_heads(heads, plan, tmp_path):
-    settings = plan("lm", letters(tmp_path, 10_000), model="transformer", heads=heads)
+    settings = plan("lm", letters(tmp_path, 1000), model="transformer", heads=heads)
     assert settings.hidden % heads == 0
 
 

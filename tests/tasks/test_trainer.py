@@ -9,7 +9,7 @@ from npseq import nn
 from npseq.tasks import Settings, Trainer
 
 
-def line_fit(validate=None, loss=None, best_by="loss", **settings):
+def line_fit(validate=None, loss=None, best_by="loss", margin=0.0, **settings):
     """One weight, which the loss pulls from 0 towards 1. An epoch has ten steps."""
     model = nn.Linear(1, 1, bias=False)
     nn.init.zeros_(model.weight)
@@ -24,8 +24,24 @@ def line_fit(validate=None, loss=None, best_by="loss", **settings):
 
     validate = validate or (lambda: {"loss": distance().item()})
     settings = Settings(**{"lr": 0.1, "weight_decay": 0, **settings})
-    trainer = Trainer(model, lambda rng: range(10), noted, validate, settings, best_by)
+    trainer = Trainer(
+        model, lambda rng: range(10), noted, validate, settings, best_by, margin=margin
+    )
     return trainer, rates
+
+
+@pytest.mark.parametrize(("margin", "kept"), [(0, 1), (0.05, 3), (0.15, 4), (0.5, 5)])
+def test_a_lead_within_the_margin_loses_to_later_weights(margin, kept):
+    scores, weights = iter([0.1, 0.8, 0.6, 0.78, 0.7, 0.4]), []
+
+    def validate():
+        weights.append(trainer.model.weight.item())
+        return {"loss": 1.0, "f1": next(scores)}
+
+    trainer, _ = line_fit(validate, best_by="f1", margin=margin, epochs=6, lr=0.01)
+    trainer.run(quiet=True)
+    assert len(set(weights)) == 6 and trainer.model.weight.item() == weights[kept]
+    assert trainer.best["epoch"] == kept + 1
 
 
 def test_the_rate_rises_and_then_falls_to_nothing():
