@@ -50,6 +50,7 @@ class Task(ABC):
     minutes: ClassVar[float]
     tokens: ClassVar[str] = "characters"
     best_by: ClassVar[str] = "loss"
+    luck: ClassVar[float] = 0.0  # on n examples, a lead under luck / √n keeps no earlier weights
     held_out: ClassVar[float] = 0.05
     writes_text: ClassVar[bool] = False
     reads: ClassVar[str] = "text"  # the column that `predict` answers
@@ -124,10 +125,6 @@ class Task(ABC):
     def warm_up(self) -> float:
         """A Transformer's attention saturates if its first steps are large."""
         return 0.3 if self.settings.model == "transformer" else WARM_UP
-
-    def margin(self, valid: Examples) -> float:
-        """By how much earlier weights must have scored better, to be kept before later ones."""
-        return 0.0
 
     def remark(self) -> str | None:
         """Something to show at each validation."""

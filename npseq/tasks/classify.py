@@ -31,6 +31,7 @@ class Classify(Task):
     choices = ("cnn", "bilstm", *CELLS)
     max_length = 20_000
     epochs, minutes = 16, 2.0
+    luck = 1.0
     tokens = "chinese"
     answer_options = ("top",)
     tokens_per_text = 256  # a batch of longer ones has fewer texts

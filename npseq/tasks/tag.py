@@ -37,7 +37,7 @@ class Tag(Task):
     choices = ("bilstm", *CELLS)
     max_length = 5000
     epochs, minutes = 50, 2.0
-    best_by = "f1"
+    best_by, luck = "f1", 1.0
     held_out = 0.1
 
     model: models.Tagger
@@ -141,10 +141,6 @@ class Tag(Task):
         ids = train.y.table(self.labels.id_of)
         scores = transition_scores((ids[codes].tolist() for codes in train.y), len(self.labels))
         self._transitions.copy_(npseq.from_numpy(TRANSITION_WEIGHT * scores))
-
-    def margin(self, valid: Examples) -> float:
-        """F1 on a few documents swings so much that its highest value is mostly luck."""
-        return len(valid) ** -0.5
 
     def _spelling(self, word: str) -> list[int]:
         word = self._composed(word)

@@ -195,7 +195,7 @@ class _Run:
             task.best_by,
             task.paces(),
             task.warm_up,
-            task.margin(self.scored),
+            task.luck / math.sqrt(len(self.scored)),
         )
         trainer.validation_seconds = self.seconds_each * len(self.scored)
         if self.saved:

@@ -15,6 +15,7 @@ class FineTuned(Task):
     token_options: ClassVar[tuple[str, ...]] = ()
     minutes = 3.0
     warm_up = 0.1  # large first steps would undo what the network knows
+    luck = 0.0  # a large network does overfit within a few epochs
 
     tokenizer: Pieces
 
