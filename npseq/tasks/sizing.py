@@ -49,6 +49,9 @@ def fit(task: Task, vocabularies: Vocabularies, train: Examples) -> None:
     dropout = round(min(0.1 * math.log(passes * weights / (12 * tokens)), usual.dropout), 2)
     choose(dropout=dropout if dropout >= 0.1 else 0.0)  # less is not worth the time of its masks
 
+    # In a few lines every word is rare, and hiding the rare ones would leave nothing to learn from.
+    choose(word_dropout=round(usual.word_dropout * min(tokens / 1000, 1), 2))
+
     batch = passes * task.count(train) / STEPS
     choose(batch_size=_multiple(_between(usual.batch_size / 4, batch, usual.batch_size), 8))
 

@@ -91,3 +91,12 @@ def test_a_run_that_goes_on_keeps_its_choices(task, plan, monkeypatch, tmp_path)
     monkeypatch.setattr(_Run, "learn", lambda run: None)
     resumed = tasks.train(task, file, out, epochs=500, resume=True, quiet=True)
     assert choices(resumed) == choices(first) == choices(tasks.load(out))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_three_lines_are_enough_to_learn_from(seed, tmp_path):
+    (file := tmp_path / "few.csv").write_text(
+        "label,text\nup,a bright day\ndown,a grey day\nup,bright sky\n"
+    )
+    model = tasks.train("classify", file, epochs=40, seed=seed, quiet=True)
+    assert model.predict(["very grey", "bright"]) == ["down", "up"]
