@@ -59,7 +59,8 @@ def split(data, name, part, folder):
 def trial(data, check, seeds=1, **options):
     """The mean score, the last model, and the seconds that it took."""
     name, part, minutes = [*check.split(":"), None, None][:3]
-    if name != (name := name.removesuffix("-back")):
+    if name.endswith("-back"):
+        name = name.removesuffix("-back")
         options |= {"source_column": "target", "target_column": "source"}
     task, _, score, _, usual_minutes, _ = SETS[name]
     options["minutes"] = float(minutes or min(usual_minutes, 3))
